@@ -1,0 +1,15 @@
+#pragma once
+
+// Everything that needs neither MPI nor Kokkos.
+
+#include "shoal/catalogue.hpp"
+#include "shoal/context.hpp"
+#include "shoal/error.hpp"
+#include "shoal/inverse.hpp"
+#include "shoal/matmul.hpp"
+#include "shoal/op.hpp"
+#include "shoal/random.hpp"
+#include "shoal/solve.hpp"
+#include "shoal/status.hpp"
+#include "shoal/tensor.hpp"
+#include "shoal/view.hpp"

@@ -1,0 +1,1 @@
+target_sources(shoal PRIVATE catalogue.cpp)

@@ -1,0 +1,31 @@
+#include "shoal/catalogue.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <vector>
+
+#include "shoal/inverse.hpp"
+#include "shoal/matmul.hpp"
+#include "shoal/solve.hpp"
+#include "src/fail.hpp"
+
+namespace shoal {
+
+std::span<const Op* const> catalogue() {
+  static const std::array ops{
+      &inverse_op(), &matmul_op(), &matvec_op(), &solve_op(), &solve_vector_op(),
+  };
+  return ops;
+}
+
+const Op& find_op(std::string_view name) {
+  for (const Op* op : catalogue()) {
+    if (op->name == name) return *op;
+  }
+  std::vector<std::string_view> names;
+  for (const Op* op : catalogue()) names.push_back(op->name);
+  fail("find_op", "there is no op '{}'; the ops are {}", name, fmt::join(names, ", "));
+}
+
+}  // namespace shoal

@@ -1,0 +1,4 @@
+target_sources(shoal PRIVATE
+  inverse.cpp
+  matmul.cpp
+  solve.cpp)

@@ -1,0 +1,20 @@
+target_sources(shoal PRIVATE
+  apply.cpp
+  context.cpp
+  geometry.cpp
+  layout.cpp
+  loop_nest.cpp
+  options.cpp
+  overlap.cpp
+  status.cpp
+  tensor.cpp
+  view.cpp
+  cpu/backend.cpp
+  cpu/copy.cpp
+  cpu/instruction_set.cpp)
+
+# Kernels fuse multiplies and adds only where they say so, which keeps every path bit for bit alike.
+target_compile_options(shoal PRIVATE -ffp-contract=off -fno-semantic-interposition)
+# One set of kernels each for AVX-512, AVX2, NEON and the compiler's baseline.
+target_compile_definitions(shoal PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")

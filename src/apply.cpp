@@ -1,0 +1,165 @@
+// Checks the operands of a call against its op, and hands it to the context's backend.
+
+#include <cstdint>
+
+#include "shoal/op.hpp"
+#include "src/call.hpp"
+#include "src/fail.hpp"
+#include "src/overlap.hpp"
+
+namespace shoal {
+namespace {
+
+const Kernel& kernel_for(const Context& ctx, const Op& op) {
+  const Kernel& kernel = ctx.device().kind == DeviceKind::cpu ? op.cpu : op.cuda;
+  if (kernel.run == nullptr) fail(op.name, "has no kernel for {}", to_string(ctx.device()));
+  return kernel;
+}
+
+void check_output(const Op& op, std::string_view name, const View& output, DType dtype,
+                  const Shape& shape) {
+  if (output.dtype() != dtype) {
+    fail(op.name, "{} is {}, but must be {}", name, name_of(output.dtype()), name_of(dtype));
+  }
+  if (output.shape() != shape) {
+    fail(op.name, "{} has shape {}, but must have shape {}", name, to_string(output.shape()),
+         to_string(shape));
+  }
+  if (may_overlap_itself(output.layout())) {
+    fail(op.name, "the elements of {} overlap each other: it has shape {} and strides {}", name,
+         to_string(shape), to_string(output.strides()));
+  }
+}
+
+void check_outputs(const Call& call) {
+  const Op& op = call.op;
+  if (call.outputs.size() != op.outputs.size()) {
+    fail(op.name, "has {} output{}, but got {}", op.outputs.size(),
+         op.outputs.size() == 1 ? "" : "s", call.outputs.size());
+  }
+  for (int i = 0; i < std::ssize(op.outputs); ++i) {
+    check_output(op, op.outputs[i].name, call.outputs[i], call.geometry.dtype,
+                 call.geometry.output_shape(i));
+  }
+  if (call.options.status) {
+    if (!op.reports_status) fail(op.name, "cannot fail for a matrix, so it takes no status");
+    check_output(op, "status", *call.options.status, DType::int32, call.geometry.batch);
+  }
+}
+
+void check_pointer(const Call& call, std::string_view name, const ConstView& operand) {
+  if (!call.ctx.device().can_access(operand.device())) {
+    fail(call.op.name, "{} is on {}, but the context runs on {}", name, to_string(operand.device()),
+         to_string(call.ctx.device()));
+  }
+  if (operand.count() == 0) return;
+  if (operand.data() == nullptr) {
+    fail(call.op.name, "{} has shape {}, but a null pointer", name, to_string(operand.shape()));
+  }
+  const std::size_t alignment = size_of(operand.dtype()) / (is_complex(operand.dtype()) ? 2 : 1);
+  if ((reinterpret_cast<std::uintptr_t>(operand.data()) & (alignment - 1)) != 0) {
+    fail(call.op.name, "{} is {}, but its address is not a multiple of {}", name,
+         name_of(operand.dtype()), alignment);
+  }
+}
+
+/// Checks something that is written against the inputs and the first `earlier` outputs.
+void check_written(const Call& call, const OperandSpec& spec, const ConstView& written,
+                   std::size_t earlier) {
+  const Op& op = call.op;
+  check_pointer(call, spec.name, written);
+  for (int i = 0; i < std::ssize(op.inputs); ++i) {
+    const bool in_place = spec.in_place_of == i;
+    if (in_place && is_same_memory(call.inputs[i], written)) continue;
+    if (may_overlap(call.inputs[i], written)) {
+      fail(op.name, "{0} overlaps {1}; it must be {2}separate from {1}", spec.name,
+           op.inputs[i].name, in_place ? "exactly the same elements, or " : "");
+    }
+  }
+  for (std::size_t i = 0; i < earlier; ++i) {
+    if (may_overlap(call.outputs[i], written)) {
+      fail(op.name, "{} overlaps {}", spec.name, op.outputs[i].name);
+    }
+  }
+}
+
+void check_memory(const Call& call) {
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    check_pointer(call, call.op.inputs[i].name, call.inputs[i]);
+  }
+  for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+    check_written(call, call.op.outputs[i], call.outputs[i], i);
+  }
+  if (call.options.status) {
+    check_written(call, {"status", ""}, *call.options.status, call.outputs.size());
+  }
+}
+
+/// The first input's strides, on the axes of an output.
+Strides order_of_first_input(const ConstView& input, const Geometry& geometry, int output) {
+  const int input_batch_rank = input.rank() - geometry.input_core_ranks[0];
+  const int shift = input_batch_rank - geometry.batch.rank();
+  const int rank = geometry.batch.rank() + geometry.output_cores[output].rank();
+  Strides priority;
+  for (int axis = shift; axis < rank + shift; ++axis) {
+    const bool has_order = axis >= 0 && axis < input.rank() && input.shape()[axis] > 1;
+    priority.push_back(has_order ? input.strides()[axis] : 0);
+  }
+  return priority;
+}
+
+}  // namespace
+
+std::vector<Tensor> allocate_outputs(const Context& ctx, const Op& op,
+                                     std::span<const ConstView> inputs, const Options& options) {
+  const Geometry geometry = describe(op, inputs, options);
+  if (op.accumulates_with && scalar_option(options, *op.accumulates_with) != 0.0) {
+    fail(op.name, "{} is not 0, but a new output has no old values for it to scale",
+         op.options[*op.accumulates_with].name);
+  }
+  std::vector<Tensor> outputs;
+  outputs.reserve(op.outputs.size());
+  for (int i = 0; i < std::ssize(op.outputs); ++i) {
+    const Strides order = order_of_first_input(inputs[0], geometry, i);
+    outputs.emplace_back(ctx, geometry.dtype, Layout::packed_like(geometry.output_shape(i), order));
+  }
+  return outputs;
+}
+
+std::size_t workspace_size(const Context& ctx, const Op& op, std::span<const ConstView> inputs,
+                           std::span<const View> outputs, const Options& options) {
+  const Geometry geometry = describe(op, inputs, options);
+  const Call call{op, ctx, inputs, outputs, options, geometry};
+  check_outputs(call);
+  if (geometry.batch.count() == 0) return 0;
+  return Context::padded_workspace_size(kernel_for(ctx, op).workspace_size(call));
+}
+
+Failures try_apply(Context& ctx, const Op& op, std::span<const ConstView> inputs,
+                   std::span<const View> outputs, const Options& options) {
+  const Geometry geometry = describe(op, inputs, options);
+  const Call call{op, ctx, inputs, outputs, options, geometry};
+  check_outputs(call);
+  check_memory(call);
+  if (geometry.batch.count() == 0) return {};
+  const Kernel& kernel = kernel_for(ctx, op);
+  return kernel.run(call, ctx.acquire_workspace(op.name, kernel.workspace_size(call)));
+}
+
+void apply(Context& ctx, const Op& op, std::span<const ConstView> inputs,
+           std::span<const View> outputs, const Options& options) {
+  const Failures failures = try_apply(ctx, op, inputs, outputs, options);
+  if (failures.count() > 0) {
+    throw NumericalError(op.name, failures, describe(op, inputs, options).batch.count());
+  }
+}
+
+std::vector<Tensor> apply(Context& ctx, const Op& op, std::span<const ConstView> inputs,
+                          const Options& options) {
+  std::vector<Tensor> outputs = allocate_outputs(ctx, op, inputs, options);
+  const std::vector<View> views(outputs.begin(), outputs.end());
+  shoal::apply(ctx, op, inputs, views, options);
+  return outputs;
+}
+
+}  // namespace shoal

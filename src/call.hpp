@@ -1,0 +1,42 @@
+#pragma once
+
+#include <complex>
+#include <span>
+#include <variant>
+
+#include "shoal/op.hpp"
+
+namespace shoal {
+
+/// A checked call with a batch that is not empty, as a kernel sees it.
+struct Call {
+  const Op& op;
+  const Context& ctx;
+  std::span<const ConstView> inputs;
+  std::span<const View> outputs;
+  const Options& options;
+  const Geometry& geometry;
+};
+
+template <class Enum>
+Enum choice_option(const Options& options, int position) {
+  return static_cast<Enum>(std::get<std::int64_t>(options.values[position]));
+}
+
+inline std::complex<double> scalar_option(const Options& options, int position) {
+  return std::get<std::complex<double>>(options.values[position]);
+}
+
+template <class Enum>
+constexpr OptionValue choice_value(Enum choice) {
+  return static_cast<std::int64_t>(choice);
+}
+
+/// The geometry that follows from one string of core axes per input, and the op's outputs.
+Geometry match_signature(const Op& op, std::span<const Argument> inputs,
+                         std::span<const std::string_view> input_axes);
+
+/// Throws unless there is one value of the right kind for each of the op's options.
+void check_options(const Op& op, const Options& options, DType dtype);
+
+}  // namespace shoal

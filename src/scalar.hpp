@@ -1,0 +1,46 @@
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "shoal/dtype.hpp"
+
+namespace shoal {
+
+using Index = std::int64_t;
+
+template <class T>
+using Real = decltype(std::real(T{}));
+
+template <class T>
+inline constexpr bool kIsComplex = !std::is_same_v<std::remove_const_t<T>, Real<T>>;
+
+/// Real numbers per element.
+template <class T>
+inline constexpr int kParts = kIsComplex<T> ? 2 : 1;
+
+template <class T>
+inline constexpr Real<T> kEpsilon = std::numeric_limits<Real<T>>::epsilon();
+
+/// Calls `function` with a value of the type of `dtype`, which is one of kFloatingDTypes.
+template <class Function>
+decltype(auto) with_floating_type(DType dtype, const Function& function) {
+  if (dtype == DType::float32) return function(float{});
+  if (dtype == DType::float64) return function(double{});
+  if (dtype == DType::complex64) return function(std::complex<float>{});
+  return function(std::complex<double>{});
+}
+
+template <class Integer>
+constexpr Integer ceil_div(Integer value, std::type_identity_t<Integer> divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+template <class Integer>
+constexpr Integer round_up(Integer value, std::type_identity_t<Integer> multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+}  // namespace shoal
