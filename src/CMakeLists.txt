@@ -6,6 +6,7 @@ target_sources(shoal PRIVATE
   loop_nest.cpp
   options.cpp
   overlap.cpp
+  random.cpp
   status.cpp
   tensor.cpp
   view.cpp

@@ -8,7 +8,7 @@
 namespace shoal {
 
 /// A matrix depends only on the seed, its shape, its dtype and its index in the batch, so ranks can
-/// each fill their part of one batch.
+/// each fill their part of one batch. The views are host memory, with any strides.
 struct RandomOptions {
   std::uint64_t seed = 0;
   /// The index of the first matrix of this view. The others follow in row-major order.
