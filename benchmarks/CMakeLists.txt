@@ -1,0 +1,22 @@
+set(SHOAL_PEERS_PREFIX "" CACHE PATH
+    "A prefix, such as a conda environment, with the Eigen, OpenBLAS and MKL to race against")
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_subdirectory(native)
+
+find_package(CLI11 REQUIRED)
+add_executable(shoal_race library.cpp main.cpp peers.cpp settings.cpp table.cpp)
+target_link_libraries(shoal_race PRIVATE
+  shoal::shoal shoal_race_native CLI11::CLI11 fmt::fmt OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+set_source_files_properties(settings.cpp PROPERTIES
+  COMPILE_DEFINITIONS RACE_PEERS_PREFIX="${SHOAL_PEERS_PREFIX}")
+
+find_library(SHOAL_XSMM_LIBRARY xsmm HINTS ${SHOAL_PEERS_PREFIX}/lib)
+find_path(SHOAL_XSMM_INCLUDE_DIR libxsmm.h HINTS ${SHOAL_PEERS_PREFIX}/include)
+if(SHOAL_XSMM_LIBRARY AND SHOAL_XSMM_INCLUDE_DIR)
+  target_compile_definitions(shoal_race PRIVATE RACE_HAS_XSMM)
+  target_include_directories(shoal_race SYSTEM PRIVATE ${SHOAL_XSMM_INCLUDE_DIR})
+  target_link_libraries(shoal_race PRIVATE ${SHOAL_XSMM_LIBRARY} LAPACK::LAPACK)
+else()
+  message(STATUS "shoal: LIBXSMM was not found, so it is left out of the race")
+endif()

@@ -1,0 +1,157 @@
+#include <fmt/core.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <cstdio>
+#include <exception>
+#include <optional>
+
+#include "benchmarks/peers.hpp"
+#include "benchmarks/race.hpp"
+#include "benchmarks/settings.hpp"
+#include "shoal/shoal.hpp"
+
+namespace race {
+namespace {
+
+Problem problem_of(const Settings& settings, Operation operation, int n) {
+  if (operation == Operation::solve) return {operation, n, settings.right_sides};
+  return {operation, n, operation == Operation::matvec ? 1 : n};
+}
+
+/// Random operands, made once and enough for every row of one dtype.
+template <class T>
+class Operands {
+ public:
+  Operands(shoal::Context& ctx, const Settings& settings) : mebibytes_(settings.mebibytes) {
+    std::int64_t elements = 0;
+    for (const Operation operation : settings.operations) {
+      for (const int n : settings.sizes) {
+        const Problem problem = problem_of(settings, operation, n);
+        elements = std::max(elements, count_of(problem) * n * std::max(n, problem.columns));
+      }
+    }
+    constexpr std::int64_t kSide = 64;
+    const shoal::Shape shape{elements / (kSide * kSide) + 1, kSide, kSide};
+    for (std::uint64_t seed = 0; seed < 3; ++seed) {
+      const shoal::Tensor& tensor = tensors_.emplace_back(ctx, shoal::kDTypeOf<T>, shape);
+      shoal::random_uniform(ctx, tensor, {.seed = seed});
+    }
+  }
+
+  [[nodiscard]] Batch<T> batch(const Problem& problem) const {
+    return {problem, count_of(problem), data(0), data(1), data(2)};
+  }
+
+ private:
+  [[nodiscard]] T* data(int operand) const { return tensors_[operand].template data_as<T>(); }
+
+  [[nodiscard]] std::int64_t count_of(const Problem& problem) const {
+    const auto bytes = static_cast<double>(problem.a_size() * sizeof(T));
+    return static_cast<std::int64_t>(std::ceil(mebibytes_ * (1 << 20) / bytes));
+  }
+
+  double mebibytes_;
+  std::vector<shoal::Tensor> tensors_;
+};
+
+std::string title_of(const Settings& settings, Operation operation, shoal::DType dtype) {
+  std::string title = fmt::format("{}, {}", name_of(operation), shoal::name_of(dtype));
+  if (operation == Operation::solve) title += fmt::format(", {}-column b", settings.right_sides);
+  return title;
+}
+
+/// Returns whether all of shoal's results were right.
+template <class T>
+bool print_tables(shoal::Context& ctx, const Settings& settings,
+                  const std::optional<Peers>& peers) {
+  const Operands<T> operands(ctx, settings);
+  bool right = true;
+  for (const Operation operation : settings.operations) {
+    Table table(title_of(settings, operation, shoal::kDTypeOf<T>));
+    for (const int n : settings.sizes) {
+      const Problem problem = problem_of(settings, operation, n);
+      Race<T> race(ctx, operands.batch(problem), settings.order,
+                   peers ? peers->contestants<T>(problem) : Contestants<T>{});
+      const Row row = race.run(settings.repeats);
+      table.add(row);
+      right = right && row.shoal.outcome == Outcome::finished;
+    }
+    table.print_summary();
+  }
+  return right;
+}
+
+/// The time includes making the views, as a caller with one matrix would.
+template <class T>
+bool print_single_calls(shoal::Context& ctx, Settings settings) {
+  constexpr int kCalls = 100'000;
+  settings.sizes = {3};
+  settings.mebibytes = 0.001;
+  const Operands<T> operands(ctx, settings);
+  bool all_right = true;
+  for (const Operation operation : settings.operations) {
+    const Batch<T> one = operands.batch(problem_of(settings, operation, 3)).slice(0, 1);
+    std::int32_t status = 0;
+    Result result;
+    for (int repeat = 0; repeat < settings.repeats; ++repeat) {
+      time_into(result, kCalls, [&] {
+        for (int call = 0; call < kCalls; ++call) run_shoal(ctx, one, settings.order, &status);
+      });
+    }
+    const bool right = is_right(one, settings.order, Kind::ordinary);
+    fmt::print("| {} | {:.0f}{} |\n", title_of(settings, operation, shoal::kDTypeOf<T>),
+               result.nanoseconds, right ? "" : " wrong");
+    all_right = all_right && right;
+  }
+  return all_right;
+}
+
+bool run(const Settings& settings) {
+  shoal::Context ctx(settings.context);
+  fmt::print("- shoal: {}, {} layout, threads: {}\n", shoal::name_of(ctx.instruction_set()),
+             name_of(settings.order), ctx.threads());
+  std::optional<Peers> peers;
+  if (!settings.alone && !settings.single_call) {
+    peers.emplace(settings.peers_prefix);
+    for (const std::string& line : peers->descriptions()) fmt::print("- {}\n", line);
+  }
+  // An OpenMP build of LAPACK takes its threads from here.
+  omp_set_num_threads(ctx.threads());
+  if (settings.single_call) {
+    fmt::print("\n| one call on one 3 by 3 matrix | ns |\n| --- | ---: |\n");
+  } else {
+    fmt::print(
+        "\nTimes are ns per matrix: the best of {} runs on {} MiB. A time with ~ is of a part of "
+        "the batch.\nA ratio above 1 means that shoal is faster. Wrong results do not count.\n",
+        settings.repeats, settings.mebibytes);
+  }
+
+  bool right = true;
+  for (const shoal::DType dtype : settings.dtypes) {
+    const auto run_if_chosen = [&]<class T>(T) {
+      if (dtype != shoal::kDTypeOf<T>) return;
+      right &= settings.single_call ? print_single_calls<T>(ctx, settings)
+                                    : print_tables<T>(ctx, settings, peers);
+    };
+    run_if_chosen(float{});
+    run_if_chosen(double{});
+    run_if_chosen(std::complex<float>{});
+    run_if_chosen(std::complex<double>{});
+  }
+  return right;
+}
+
+}  // namespace
+}  // namespace race
+
+int main(int argc, char** argv) {
+  try {
+    return race::run(race::parse_settings(argc, argv)) ? 0 : 1;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "shoal_race: %s\n", error.what());
+    return 3;
+  }
+}
