@@ -34,22 +34,29 @@ add_subdirectory(runtime)
 if(TARGET Kokkos::kokkos)
   add_library(shoal_kokkos INTERFACE)
   add_library(shoal::kokkos ALIAS shoal_kokkos)
-  target_link_libraries(shoal_kokkos INTERFACE shoal $<BUILD_INTERFACE:Kokkos::kokkos>)
-else()
-  message(STATUS "shoal: Kokkos was not found, so its tests and the example are left out "
+  target_link_libraries(shoal_kokkos INTERFACE shoal Kokkos::kokkos)
+elseif(SHOAL_BUILD_TESTS)
+  message(NOTICE "shoal: Kokkos was not found, so its tests and its example are left out "
                  "(install libtrilinos-kokkos-dev, or set Kokkos_ROOT)")
+else()
+  message(STATUS "shoal: Kokkos was not found. The installed package can still use any Kokkos")
 endif()
 
 if(MPI_FOUND)
   message(STATUS "shoal: MPI ${MPI_CXX_VERSION}, started with ${MPIEXEC_EXECUTABLE}")
 else()
-  message(STATUS "shoal: MPI was not found, so shoal::distributed and the shoal program are left "
+  message(NOTICE "shoal: MPI was not found, so shoal::distributed and the shoal program are left "
                  "out (install libopenmpi-dev, or set MPI_HOME)")
 endif()
 
+include(ShoalInstall)
+
 if(SHOAL_BUILD_TESTS)
   enable_testing()
+  include(ShoalMpiTest)
+  add_subdirectory(examples)
   add_subdirectory(tests)
+  add_subdirectory(tests/examples)
 endif()
 if(SHOAL_BUILD_BENCHMARKS)
   add_subdirectory(benchmarks)

@@ -1,0 +1,10 @@
+# The environment of every test that starts MPI. Open MPI leaks, so leaks are not looked for.
+file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/local-mpi.env SHOAL_MPI_ENVIRONMENT REGEX "^[A-Z]")
+list(APPEND SHOAL_MPI_ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+
+# shoal_add_mpi_test(<name> <ranks> <program> [<argument>...])
+function(shoal_add_mpi_test name ranks program)
+  add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
+                                ${MPIEXEC_PREFLAGS} ${program} ${MPIEXEC_POSTFLAGS} ${ARGN})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${SHOAL_MPI_ENVIRONMENT}" PROCESSORS ${ranks})
+endfunction()
