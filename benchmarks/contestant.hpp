@@ -13,8 +13,10 @@ namespace race {
 enum class Kind : std::uint8_t {
   /// Held to LAPACK's accuracy.
   ordinary,
-  /// Cofactors with no pivoting: the mark to meet at tiny sizes, though less accurate.
+  /// Cofactors: less accurate, but the mark to meet at tiny sizes.
   closed_form,
+  /// LU with no pivoting. It is shown but never counted, as it is right only by luck.
+  unpivoted,
   /// A plain loop over the LAPACK that shoal itself calls for large matrices.
   linked_lapack,
 };

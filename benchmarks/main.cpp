@@ -125,7 +125,8 @@ bool run(const Settings& settings) {
   } else {
     fmt::print(
         "\nTimes are ns per matrix: the best of {} runs on {} MiB. A time with ~ is of a part of "
-        "the batch.\nA ratio above 1 means that shoal is faster. Wrong results do not count.\n",
+        "the batch.\nA ratio above 1 means that shoal is faster. Wrong results and unpivoted LU do "
+        "not count.\n",
         settings.repeats, settings.mebibytes);
   }
 

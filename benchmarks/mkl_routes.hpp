@@ -142,7 +142,7 @@ class CompactChunk {
   std::vector<const T*> matrices_;
 };
 
-/// MKL has no compact LU that pivots, so on general matrices this is likely to fail the check.
+/// MKL has no compact LU that pivots.
 template <class T>
 void compact_inverse(const Library& library, const Batch<T>& batch) {
   const auto getrf = library.typed<T>("mkl_?getrfnp_compact");
@@ -181,18 +181,19 @@ void compact_matmul(const Library& library, const Batch<T>& batch) {
 template <class T>
 void add_routes(Contestants<T>& field, const Problem& problem, const Library& library) {
   add_looped_routes(field, problem, "MKL", library);
-  const auto add = [&](const char* name, auto run, bool applies = true) {
-    field.push_back({name, nullptr});
+  const auto add = [&](const char* name, auto run, bool applies = true,
+                       Kind kind = Kind::ordinary) {
+    field.push_back({name, nullptr, kind});
     if (applies) field.back().run = std::bind_front(run, library);
   };
   const Operation operation = problem.operation;
   const bool is_product = operation == Operation::matmul || operation == Operation::matvec;
   add("MKL batch", is_product ? batched_product<T> : batched_lu<T>);
   if (is_product) add("MKL JIT", jit_product<T>);
-  if (operation == Operation::inverse || operation == Operation::matmul) {
-    add("MKL compact", is_product ? compact_matmul<T> : compact_inverse<T>,
-        problem.n <= kLargestCompact);
-  }
+  const bool compact = problem.n <= kLargestCompact;
+  if (operation == Operation::matmul) add("MKL compact", compact_matmul<T>, compact);
+  if (operation == Operation::inverse)
+    add("MKL unpivoted", compact_inverse<T>, compact, Kind::unpivoted);
 }
 
 }  // namespace race::mkl

@@ -64,7 +64,8 @@ void print_line(const std::vector<Cell>& cells, Text text) {
 const Result* Row::best_peer(std::optional<Kind> kind) const {
   const Result* best = nullptr;
   for (const Result& peer : peers) {
-    if (peer.outcome != Outcome::finished || peer.kind != kind.value_or(peer.kind)) continue;
+    if (peer.outcome != Outcome::finished) continue;
+    if (kind ? peer.kind != *kind : peer.kind == Kind::unpivoted) continue;
     if (best == nullptr || peer.nanoseconds < best->nanoseconds) best = &peer;
   }
   return best;

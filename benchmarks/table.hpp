@@ -32,7 +32,7 @@ struct Row {
   Result copy = {.name = "copy"};
   std::vector<Result> peers = {};
 
-  /// Of those that finished, and are of `kind` if one is given. Null if there is none.
+  /// Of those that finished, and are of `kind` or else of any that counts. Null if there is none.
   [[nodiscard]] const Result* best_peer(std::optional<Kind> kind = std::nullopt) const;
 };
 
