@@ -1,4 +1,8 @@
 target_sources(shoal PRIVATE
   inverse.cpp
   matmul.cpp
-  solve.cpp)
+  solve.cpp
+  cpu/equilibrated.cpp
+  cpu/inverse.cpp
+  cpu/matmul.cpp
+  cpu/solve.cpp)

@@ -11,6 +11,8 @@ target_sources(shoal PRIVATE
   tensor.cpp
   view.cpp
   cpu/backend.cpp
+  cpu/batch.cpp
+  cpu/blas.cpp
   cpu/copy.cpp
   cpu/instruction_set.cpp)
 

@@ -11,6 +11,8 @@ namespace shoal {
 
 using Index = std::int64_t;
 
+inline constexpr int kCacheLine = 64;
+
 template <class T>
 using Real = decltype(std::real(T{}));
 
@@ -32,6 +34,10 @@ decltype(auto) with_floating_type(DType dtype, const Function& function) {
   if (dtype == DType::complex64) return function(std::complex<float>{});
   return function(std::complex<double>{});
 }
+
+/// For explicit instantiations.
+#define SHOAL_FOR_EACH_FLOATING_TYPE(MACRO) \
+  MACRO(float) MACRO(double) MACRO(std::complex<float>) MACRO(std::complex<double>)
 
 template <class Integer>
 constexpr Integer ceil_div(Integer value, std::type_identity_t<Integer> divisor) {

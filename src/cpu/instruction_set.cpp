@@ -50,4 +50,12 @@ InstructionSet cpu::choose_instruction_set(std::optional<InstructionSet> wanted)
   return *wanted;
 }
 
+std::size_t cpu::dispatch_index(InstructionSet set) {
+  if constexpr (HWY_TARGETS == HWY_STATIC_TARGET) return 0;
+  // Not Highway's global choice, which belongs to the whole process.
+  hwy::ChosenTarget target;
+  target.Update(kEntries.at(static_cast<std::size_t>(set)).highway_targets);
+  return target.GetIndex();
+}
+
 }  // namespace shoal

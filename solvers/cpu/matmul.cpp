@@ -1,0 +1,231 @@
+// Chooses how to multiply: in lanes, a matrix at a time, or with BLAS.
+
+#include <algorithm>
+#include <array>
+
+#include "solvers/cpu/kernels.hpp"
+#include "solvers/product.hpp"
+#include "src/cpu/batch.hpp"
+#include "src/cpu/blas.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "solvers/cpu/matmul.cpp"
+#include <hwy/foreach_target.h>
+
+#include "solvers/cpu/matmul_lanes-inl.hpp"
+#include "solvers/cpu/matmul_rows-inl.hpp"
+#include "src/cpu/stage-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace shoal::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The largest extent for shoal's own kernels.
+constexpr Index kMaxNativeSize = 256;
+
+/// Turned so that c's rows are its densest lines, or its only one.
+template <class T>
+Product<T> product_of(const Piece& piece) {
+  const Product<T> p(piece.operand<const T>(0), piece.operand<const T>(1), piece.operand<T>(2),
+                     matmul_options(piece.call().options));
+  return p.c.cols == 1 || (p.c.rows > 1 && p.c.is_columnwise()) ? p.transposed() : p;
+}
+
+template <class T>
+Index elements(const Stack<T>& stack) {
+  return stack.rows * stack.cols;
+}
+
+/// c = beta c, for an empty sum or alpha = 0.
+template <class T>
+void scale_output(Piece& piece, Arena /*arena*/) {
+  const Product<T> p = product_of<T>(piece);
+  for (Index matrix = 0; matrix < piece.count(); ++matrix) {
+    for (Index i = 0; i < p.c.rows; ++i) {
+      for (Index j = 0; j < p.c.cols; ++j) {
+        T& value = p.c.from(matrix)(i, j);
+        value = p.beta == T{0} ? T{0} : p.beta * value;
+      }
+    }
+  }
+}
+
+template <class T>
+class LaneMatmul {
+ public:
+  LaneMatmul(Piece& piece, Arena& arena)
+      : count_(piece.count()),
+        p_(product_of<T>(piece)),
+        groups_(groups_per_block<T>(packs(), count_)),
+        block_{arena.take<Real<T>>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
+        a_(p_.a, arena),
+        b_(p_.b, arena),
+        c_(p_.c, arena) {}
+
+  void run() {
+    a_.bind(p_.a, p_.a.cols);
+    b_.bind(p_.b, p_.b.cols);
+    c_.bind(p_.c, p_.c.cols);
+    const LaneBlock<T> b_block = block_.shifted(elements(p_.a));
+    const LaneBlock<T> c_block = b_block.shifted(elements(p_.b));
+    const Index capacity = groups_ * kLanes<T>;
+    for (Index first = 0; first < count_; first += capacity) {
+      const Index count = std::min(capacity, count_ - first);
+      Prefetch prefetch;
+      prefetch.aim(0, p_.a, first + capacity, capacity, groups_ * p_.c.rows);
+      prefetch.aim(1, p_.b, first + capacity, capacity, groups_ * p_.c.rows);
+      prefetch.aim(2, p_.c, first + capacity, capacity, groups_ * p_.c.rows);
+      a_.load(first, count, block_);
+      b_.load(first, count, b_block);
+      if (p_.beta != T{0}) c_.load(first, count, c_block);
+      multiply_lanes(p_, block_, ceil_div<Index>(count, kLanes<T>), prefetch);
+      c_.store(first, count, c_block);
+    }
+  }
+
+ private:
+  [[nodiscard]] Index packs() const { return elements(p_.a) + elements(p_.b) + elements(p_.c); }
+
+  Index count_;
+  Product<T> p_;
+  Index groups_;
+  LaneBlock<T> block_;
+  LaneOperand<const T> a_;
+  LaneOperand<const T> b_;
+  LaneOperand<T> c_;
+};
+
+template <class T>
+class RowMatmul {
+ public:
+  RowMatmul(Piece& piece, Arena& arena)
+      : count_(piece.count()),
+        p_(product_of<T>(piece)),
+        block_(
+            std::clamp<Index>(kBlockBytes / (size() * static_cast<Index>(sizeof(T))), 1, count_)),
+        group_(is_interleaved(p_.a) || is_interleaved(p_.b) || is_interleaved(p_.c)
+                   ? std::clamp(staging_group<T>(size()), block_, count_)
+                   : block_),
+        a_(p_.a, is_interleaved(p_.a) ? group_ : 0, arena),
+        b_(p_.b, p_.b.col_stride == 1 ? 0 : group_, arena),
+        c_(p_.c, p_.c.col_stride == 1 ? 0 : group_, arena) {}
+
+  void run() {
+    const Index ticks = block_ * RowProduct<T>::ticks(p_);
+    for (Index first = 0; first < count_; first += group_) {
+      const Index count = std::min(group_, count_ - first);
+      Product<T> staged = p_;
+      staged.a = a_.read(first, count);
+      staged.b = b_.read(first, count);
+      staged.c = p_.beta == T{0} ? c_.place(first) : c_.read(first, count);
+      for (Index done = 0; done < count; done += block_) {
+        Prefetch prefetch;
+        prefetch.aim(0, p_.a, first + done + block_, block_, ticks);
+        prefetch.aim(1, p_.b, first + done + block_, block_, ticks);
+        prefetch.aim(2, p_.c, first + done + block_, block_, ticks);
+        RowProduct<T>::multiply(staged.from(done), std::min(block_, count - done), prefetch);
+      }
+      c_.write(first, count);
+    }
+  }
+
+ private:
+  /// Small matrices take each tile together, which spreads the cost of setting it up.
+  static constexpr Index kBlockBytes = Index{8} << 10;
+
+  [[nodiscard]] Index size() const { return elements(p_.a) + elements(p_.b) + elements(p_.c); }
+
+  Index count_;
+  Product<T> p_;
+  Index block_;
+  Index group_;
+  Stage<const T> a_;
+  Stage<const T> b_;
+  Stage<T> c_;
+};
+
+template <class T>
+class BlasMatmul {
+ public:
+  // BLAS is column-major, so it computes c^T = b^T a^T.
+  BlasMatmul(Piece& piece, Arena& arena)
+      : count_(piece.count()),
+        p_(product_of<T>(piece)),
+        a_(p_.a, as_blas_operand(p_.a.transposed(), p_.conjugate_a) ? 0 : 1, arena),
+        b_(p_.b, as_blas_operand(p_.b.transposed(), p_.conjugate_b) ? 0 : 1, arena),
+        c_(p_.c, is_column_major(p_.c.transposed()) ? 0 : 1, arena) {}
+
+  void run() {
+    for (Index i = 0; i < count_; ++i) {
+      const auto [left, left_form] = factor(b_, i, p_.conjugate_b);
+      const auto [right, right_form] = factor(a_, i, p_.conjugate_a);
+      const Stack<T> c = p_.beta == T{0} ? c_.place(i) : c_.read(i, 1);
+      Blas<T>::gemm(static_cast<int>(c.cols), static_cast<int>(c.rows), static_cast<int>(p_.a.cols),
+                    p_.alpha, left, left_form, right, right_form, p_.beta, c.data,
+                    static_cast<int>(c.row_stride));
+      c_.write(i, 1);
+    }
+  }
+
+ private:
+  static bool is_column_major(const Stack<T>& matrix) {
+    const auto form = as_blas_operand(matrix, false);
+    return form && form->transform == 'N';
+  }
+
+  static std::pair<const T*, BlasOperand> factor(Stage<const T>& stage, Index matrix,
+                                                 bool conjugate) {
+    if (const auto form = as_blas_operand(stage.operand().transposed(), conjugate)) {
+      return {stage.place(matrix).data, *form};
+    }
+    const Stack<const T> copy = stage.read(matrix, 1, conjugate);
+    return {copy.data, {'N', static_cast<int>(copy.row_stride)}};
+  }
+
+  Index count_;
+  Product<T> p_;
+  Stage<const T> a_;
+  Stage<const T> b_;
+  Stage<T> c_;
+};
+
+template <class T>
+bool suits_lanes(const Product<T>& p) {
+  const Index largest = std::max({p.c.rows, p.c.cols, p.a.cols});
+  const bool interleaved = p.c.batch_stride == 1;
+  if (p.c.rows == 1) return largest <= (interleaved ? 32 : 4);
+  return largest <= (interleaved ? 12 : 2);
+}
+
+template <class T>
+Plan plan_for(Piece& piece) {
+  const Product<T> p = product_of<T>(piece);
+  if (elements(p.c) == 0 || p.a.cols == 0 || p.alpha == T{0}) return {scale_output<T>};
+  if (const Index largest = std::max({p.c.rows, p.c.cols, p.a.cols}); largest > kMaxNativeSize) {
+    check_blas_size(piece.call().op.name, largest);
+    return plan_worker<BlasMatmul<T>>(piece, 1, true);
+  }
+  if constexpr (kLanes<T> > 1) {
+    if (!suits_lanes(p)) return plan_worker<RowMatmul<T>>(piece, 1);
+  }
+  return plan_worker<LaneMatmul<T>>(piece, kLanes<T>);
+}
+
+Plan plan_matmul(Piece& piece) {
+  return with_floating_type(piece.call().geometry.dtype,
+                            [&]<class T>(T) HWY_ATTR { return plan_for<T>(piece); });
+}
+
+}  // namespace
+}  // namespace shoal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace shoal::cpu {
+
+HWY_EXPORT(plan_matmul);
+
+Kernel matmul_kernel() { return batch_kernel<HWY_DISPATCH_TABLE(plan_matmul)>(); }
+
+}  // namespace shoal::cpu
+#endif

@@ -1,0 +1,68 @@
+// Cheap tests by which a fast kernel vouches for its result. They are far stricter than the test of
+// singularity: a matrix that fails one is only handed to the careful path. NaN fails them all.
+//
+// They see the matrix after row scaling. A column's weight is its largest magnitude there, which
+// makes them blind to the scale of the columns too.
+
+#if defined(SHOAL_SOLVERS_CPU_SCREEN_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SHOAL_SOLVERS_CPU_SCREEN_INL
+#undef SHOAL_SOLVERS_CPU_SCREEN_INL
+#else
+#define SHOAL_SOLVERS_CPU_SCREEN_INL
+#endif
+
+#include <algorithm>
+#include <limits>
+
+#include "src/cpu/pack-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace shoal::cpu::HWY_NAMESPACE {
+
+/// Below this, underflow may have cost a value its precision.
+template <class T>
+inline constexpr Real<T> kTiny = std::numeric_limits<Real<T>>::min() / kEpsilon<T>;
+
+/// The condition number up to which results are trusted. Single precision has no digits to spare.
+template <class T>
+inline constexpr Real<T> kTrustedCondition = sizeof(Real<T>) == sizeof(float) ? 0x1p15F : 0x1p36F;
+
+/// `size` is the sum of |x_ij|, and `row_scales` the sum of the factors that its columns still get.
+template <class T>
+HWY_INLINE Mask<T> inverse_is_in_range(Vec<T> size, Vec<T> row_scales) {
+  return hn::Lt(hn::MulAdd(size, row_scales, size), splat<T>(1 / kTiny<T>));
+}
+
+/// `weighted_size` is the sum of weight_i |x_ij|, which bounds the sum in the test of singularity.
+template <class T>
+HWY_INLINE Mask<T> inverse_is_modest(Vec<T> weighted_size) {
+  return hn::Lt(weighted_size, splat<T>(8 * kTrustedCondition<T>));
+}
+
+/// The ratio of pivot to weight that rounding alone could produce in a singular matrix.
+template <class T>
+Real<T> pivot_noise(int n) {
+  const auto size = static_cast<Real<T>>(n);
+  return std::min<Real<T>>(0.125, size * size / (4 * kTrustedCondition<T>));
+}
+
+template <class T>
+HWY_INLINE Mask<T> pivot_is_sound(Vec<T> pivot_size, Vec<T> weight, Vec<T> noise) {
+  return hn::And(hn::Gt(pivot_size, hn::MulAdd(weight, noise, splat<T>(kTiny<T>))),
+                 hn::Lt(pivot_size, splat<T>(1 / kTiny<T>)));
+}
+
+/// For one right-hand side: `weighted_size` is the sum of weight_i |x_i|, and the others are the
+/// largest |b_i| before and after row scaling.
+template <class T>
+HWY_INLINE Mask<T> solution_is_modest(Vec<T> weighted_size, Vec<T> given, Vec<T> scaled) {
+  const auto zero = hn::Zero(Tag<T>());
+  const auto excess = hn::NegMulAdd(scaled, splat<T>(kTrustedCondition<T>), weighted_size);
+  return hn::And(hn::Le(excess, zero),
+                 hn::Or(hn::Gt(scaled, splat<T>(kTiny<T>)), hn::Eq(given, zero)));
+}
+
+}  // namespace shoal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

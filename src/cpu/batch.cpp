@@ -1,0 +1,204 @@
+#include "src/cpu/batch.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "src/backend.hpp"
+#include "src/cpu/blas.hpp"
+#include "src/loop_nest.hpp"
+
+namespace shoal::cpu {
+
+void Piece::report(Index matrix, Status::Code status) {
+  if (status == Status::ok) return;
+  if (!any_failed_) std::fill_n(statuses_.begin(), count_, Status::ok);
+  any_failed_ = true;
+  statuses_[matrix] = std::max(statuses_[matrix], static_cast<std::uint8_t>(status));
+}
+
+/// A call as runs along one batch axis, each cut into pieces.
+class Batch {
+ public:
+  Batch(const Call& call, Planner planner) : call_(call) {
+    std::array<LoopNest::Axis, kMaxRank> axes = {};
+    const Shape& batch = call.geometry.batch;
+    const auto add_track = [&](std::size_t track, const Layout& layout, int core_rank) {
+      const int shift = batch.rank() - (layout.rank() - core_rank);
+      for (int axis = shift; axis < batch.rank(); ++axis) {
+        if (layout.extent(axis - shift) > 1)
+          axes[axis].strides[track] = layout.stride(axis - shift);
+      }
+    };
+    const auto add_operand = [&](const auto& view, int core_rank) {
+      element_sizes_[operands_.size()] = static_cast<Index>(size_of(view.dtype()));
+      add_track(operands_.size(), view.layout(), core_rank);
+      operands_.push_back(core_of(view.data(), view.layout(), core_rank));
+    };
+    for (int i = 0; i < std::ssize(call.inputs); ++i) {
+      add_operand(call.inputs[i], call.geometry.input_core_ranks[i]);
+    }
+    for (int i = 0; i < std::ssize(call.outputs); ++i) {
+      add_operand(call.outputs[i], call.geometry.output_cores[i].rank());
+    }
+    if (call.options.status) add_track(kStatusTrack, call.options.status->layout(), 0);
+
+    Index matrices = 1;
+    for (int axis = batch.rank() - 1; axis >= 0; --axis) {
+      axes[axis].extent = batch[axis];
+      axes[axis].strides[kIndexTrack] = matrices;
+      matrices *= batch[axis];
+      runs_.add_axis(axes[axis], static_cast<int>(call.inputs.size()));
+    }
+    run_ = runs_.take_inner_axis(kEfficientRun);
+    for (int i = 0; i < operands_.size(); ++i) operands_[i].batch_stride = run_.strides[i];
+
+    Piece longest(call);
+    longest.count_ = std::min(run_.extent, Piece::kMaxCount);
+    longest.operands_ = operands_;
+    plan_ = planner(longest);
+    share_out(matrices);
+  }
+
+  [[nodiscard]] std::size_t workspace_size() const { return threads_ * scratch_per_thread(); }
+
+  Failures run(std::byte* workspace) const {
+    const Index pieces = runs_.count() * pieces_per_run_;
+    Failures failures;
+    if (threads_ == 1) {
+      const BlasThreads blas_threads(plan_.calls_blas ? call_.ctx.threads() : 0);
+      for (Index piece = 0; piece < pieces; ++piece) run_piece(piece, workspace, failures);
+      return failures;
+    }
+#pragma omp parallel num_threads(threads_)
+    {
+      std::byte* scratch = workspace + omp_get_thread_num() * scratch_per_thread();
+      Failures own;
+#pragma omp for schedule(static) nowait
+      for (Index piece = 0; piece < pieces; ++piece) run_piece(piece, scratch, own);
+      if (own.count() > 0) {
+#pragma omp critical(shoal_failures)
+        failures.merge(own);
+      }
+    }
+    return failures;
+  }
+
+ private:
+  static constexpr std::size_t kStatusTrack = LoopNest::kMaxTracks - 2;
+  static constexpr std::size_t kIndexTrack = LoopNest::kMaxTracks - 1;
+  /// A run this long fills the SIMD lanes well enough to prefer it for its small stride.
+  static constexpr Index kEfficientRun = 64;
+  /// About ten microseconds' worth, below which waking a thread does not pay.
+  static constexpr double kWorkPerThread = 400'000;
+
+  static Stack<std::byte> core_of(const void* data, const Layout& layout, int core_rank) {
+    // Kernels take inputs as const again.
+    Stack<std::byte> stack{static_cast<std::byte*>(const_cast<void*>(data)), 1, 1};
+    const int first = layout.rank() - core_rank;
+    if (core_rank > 0) {
+      stack.rows = layout.extent(first);
+      stack.row_stride = layout.stride(first);
+    }
+    if (core_rank > 1) {
+      stack.cols = layout.extent(first + 1);
+      stack.col_stride = layout.stride(first + 1);
+    }
+    return stack.normalized();
+  }
+
+  void share_out(Index matrices) {
+    double work = 0;
+    for (const auto& operand : operands_) {
+      // An element costs a trip to memory, and arithmetic in proportion to the matrix's size.
+      work += static_cast<double>(operand.rows * operand.cols) *
+              static_cast<double>(16 + std::min(operand.rows, operand.cols));
+    }
+    const double useful = work * static_cast<double>(matrices) / kWorkPerThread;
+    const Index most = std::min<Index>(call_.ctx.threads(), ceil_div(matrices, plan_.grain));
+    threads_ = static_cast<int>(std::clamp(useful, 1.0, static_cast<double>(most)));
+    if (plan_.calls_blas && (threads_ < call_.ctx.threads() || !blas_allows_concurrent_calls())) {
+      threads_ = 1;
+    }
+    const Index wanted = round_up(ceil_div(run_.extent, Piece::kMaxCount),
+                                  runs_.count() >= Index{8} * threads_ ? 1 : threads_);
+    piece_size_ = std::min(round_up(ceil_div(run_.extent, wanted), plan_.grain), Piece::kMaxCount);
+    pieces_per_run_ = ceil_div(run_.extent, piece_size_);
+  }
+
+  [[nodiscard]] std::size_t scratch_per_thread() const {
+    return round_up(plan_.scratch_bytes, kAlignment);
+  }
+
+  void run_piece(Index number, std::byte* scratch, Failures& failures) const {
+    const Index first = number % pieces_per_run_ * piece_size_;
+    const LoopNest::Offsets offsets = runs_.offsets(number / pieces_per_run_);
+    const auto offset = [&](std::size_t track, Index matrix) {
+      return offsets[track] + (first + matrix) * run_.strides[track];
+    };
+    Piece piece(call_);
+    piece.count_ = std::min(piece_size_, run_.extent - first);
+    piece.operands_ = operands_;
+    for (int i = 0; i < operands_.size(); ++i) {
+      Stack<std::byte>& operand = piece.operands_[i];
+      if (operand.rows * operand.cols > 0) operand.data += offset(i, 0) * element_sizes_[i];
+    }
+    plan_.run(piece, Arena(scratch));
+
+    if (call_.options.status) {
+      auto* status = static_cast<std::int32_t*>(call_.options.status->data());
+      write_statuses(piece, status + offset(kStatusTrack, 0), run_.strides[kStatusTrack]);
+    }
+    for (Index i = 0; piece.any_failed_ && i < piece.count_; ++i) {
+      const auto status = static_cast<Status::Code>(piece.statuses_[i]);
+      if (status == Status::ok) continue;
+      fill_with_nan(piece, i);
+      if (!call_.options.status) failures.add({offset(kIndexTrack, i), status});
+    }
+  }
+
+  static void write_statuses(const Piece& piece, std::int32_t* status, Index stride) {
+    if (!piece.any_failed_ && stride == 1) {
+      std::fill_n(status, piece.count_, Status::ok);
+      return;
+    }
+    for (Index i = 0; i < piece.count_; ++i) {
+      status[i * stride] = piece.any_failed_ ? piece.statuses_[i] : 0;
+    }
+  }
+
+  void fill_with_nan(const Piece& piece, Index matrix) const {
+    for (int i = 0; i < std::ssize(call_.outputs); ++i) {
+      with_floating_type(call_.outputs[i].dtype(), [&]<class T>(T) {
+        constexpr Real<T> kNaN = std::numeric_limits<Real<T>>::quiet_NaN();
+        T value = kNaN;
+        if constexpr (kIsComplex<T>) value.imag(kNaN);
+        const Stack<T> output = piece.operand<T>(static_cast<int>(call_.inputs.size()) + i);
+        for (Index row = 0; row < output.rows; ++row) {
+          for (Index col = 0; col < output.cols; ++col) output.from(matrix)(row, col) = value;
+        }
+      });
+    }
+  }
+
+  const Call& call_;
+  SmallVector<Stack<std::byte>, 2 * kMaxOperands> operands_;
+  LoopNest::Offsets element_sizes_ = {};
+  LoopNest runs_;
+  LoopNest::Axis run_;
+  Plan plan_;
+  int threads_ = 1;
+  Index piece_size_ = 1;
+  Index pieces_per_run_ = 1;
+};
+
+std::size_t batch_workspace_size(const Call& call, Planner planner) {
+  return Batch(call, planner).workspace_size();
+}
+
+Failures run_batch(const Call& call, Planner planner, std::byte* workspace) {
+  return Batch(call, planner).run(workspace);
+}
+
+}  // namespace shoal::cpu

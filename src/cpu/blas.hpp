@@ -1,0 +1,35 @@
+#pragma once
+
+// The BLAS and LAPACK routines that shoal calls. Matrices are column-major.
+
+#include "src/blas_operand.hpp"
+
+namespace shoal::cpu {
+
+template <class T>
+struct Blas {
+  /// c = alpha a b + beta c, by gemv where c is a vector.
+  static void gemm(int m, int n, int k, T alpha, const T* a, BlasOperand a_form, const T* b,
+                   BlasOperand b_form, T beta, T* c, int ldc);
+  static void getrf(int n, T* a, int lda, int* pivots);
+  /// Leaves `a` as it is if a pivot is zero.
+  static void getri(int n, T* a, int lda, const int* pivots, T* work, int work_size);
+  static void getrs(int n, int columns, const T* a, int lda, const int* pivots, T* b, int ldb);
+};
+
+/// Whether several OpenMP threads may each be in a call. If not, BLAS's own threads do the work.
+bool blas_allows_concurrent_calls();
+
+/// Holds an OpenMP BLAS to `threads` threads while it lives. 0 changes nothing.
+class BlasThreads {
+ public:
+  explicit BlasThreads(int threads);
+  BlasThreads(const BlasThreads&) = delete;
+  BlasThreads& operator=(const BlasThreads&) = delete;
+  ~BlasThreads();
+
+ private:
+  int previous_;
+};
+
+}  // namespace shoal::cpu
