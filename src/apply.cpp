@@ -95,6 +95,13 @@ void check_memory(const Call& call) {
   }
 }
 
+std::byte* check_and_acquire_workspace(Context& ctx, const Call& call) {
+  check_outputs(call);
+  check_memory(call);
+  if (call.geometry.batch.count() == 0) return nullptr;
+  return ctx.acquire_workspace(call.op.name, kernel_for(ctx, call.op).workspace_size(call));
+}
+
 /// The first input's strides, on the axes of an output.
 Strides order_of_first_input(const ConstView& input, const Geometry& geometry, int output) {
   const int input_batch_rank = input.rank() - geometry.input_core_ranks[0];
@@ -135,15 +142,19 @@ std::size_t workspace_size(const Context& ctx, const Op& op, std::span<const Con
   return Context::padded_workspace_size(kernel_for(ctx, op).workspace_size(call));
 }
 
+void prepare(Context& ctx, const Op& op, std::span<const ConstView> inputs,
+             std::span<const View> outputs, const Options& options) {
+  const Geometry geometry = describe(op, inputs, options);
+  check_and_acquire_workspace(ctx, {op, ctx, inputs, outputs, options, geometry});
+}
+
 Failures try_apply(Context& ctx, const Op& op, std::span<const ConstView> inputs,
                    std::span<const View> outputs, const Options& options) {
   const Geometry geometry = describe(op, inputs, options);
   const Call call{op, ctx, inputs, outputs, options, geometry};
-  check_outputs(call);
-  check_memory(call);
+  std::byte* const workspace = check_and_acquire_workspace(ctx, call);
   if (geometry.batch.count() == 0) return {};
-  const Kernel& kernel = kernel_for(ctx, op);
-  return kernel.run(call, ctx.acquire_workspace(op.name, kernel.workspace_size(call)));
+  return kernel_for(ctx, op).run(call, workspace);
 }
 
 void apply(Context& ctx, const Op& op, std::span<const ConstView> inputs,

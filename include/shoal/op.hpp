@@ -113,6 +113,10 @@ std::vector<Tensor> allocate_outputs(const Context& ctx, const Op& op,
 std::size_t workspace_size(const Context& ctx, const Op& op, std::span<const ConstView> inputs,
                            std::span<const View> outputs, const Options& options);
 
+/// Makes every check that try_apply() makes and reserves its workspace, but writes nothing.
+void prepare(Context& ctx, const Op& op, std::span<const ConstView> inputs,
+             std::span<const View> outputs, const Options& options);
+
 /// Checks and runs an op. With options.status, failures go there and none is returned.
 [[nodiscard]] Failures try_apply(Context& ctx, const Op& op, std::span<const ConstView> inputs,
                                  std::span<const View> outputs, const Options& options);
