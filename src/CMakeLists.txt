@@ -9,6 +9,7 @@ target_sources(shoal PRIVATE
   random.cpp
   status.cpp
   tensor.cpp
+  tiling.cpp
   view.cpp
   cpu/backend.cpp
   cpu/batch.cpp
