@@ -12,7 +12,13 @@ namespace {
 
 // Every agreement reduces the same number of values, so that unlike calls still meet. A digest and
 // its complement have maxima that are still complements only if all ranks gave the same one.
-enum Slot : std::uint8_t { kCall, kNotCall, kError, kNotError, kFailedFromEnd, kFirstVote };
+constexpr int kCall = 0;
+constexpr int kNotCall = 1;
+constexpr int kError = 2;
+constexpr int kNotError = 3;
+/// The number of ranks from the lowest that failed to the end, or 0.
+constexpr int kFailedFromEnd = 4;
+constexpr int kFirstVote = 5;
 using Ballot = std::array<std::int64_t, kFirstVote + kMaxVotes>;
 
 // An error travels as one of these letters followed by its message.

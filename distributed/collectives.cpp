@@ -121,7 +121,10 @@ void run(const Transfer& transfer) {
 template <class Distribute>
 Sharded spread(const Communicator& comm, std::string_view op, std::string_view terms,
                const LocalArray& whole, int root, const Distribute& distribute) {
-  enum Vote : std::uint8_t { kDType, kOrder, kRank, kExtents };
+  constexpr int kDType = 0;
+  constexpr int kOrder = 1;
+  constexpr int kRank = 2;
+  constexpr int kExtents = 3;
   std::array<Index, kExtents + kMaxRank> votes{};
   const auto describe_whole = [&] {
     check_root(comm, op, root);
