@@ -4,6 +4,10 @@ target_sources(shoal PRIVATE
   geometry.cpp
   layout.cpp
   loop_nest.cpp
+  npy/array_file.cpp
+  npy/file.cpp
+  npy/header.cpp
+  npy/scalar_type.cpp
   options.cpp
   overlap.cpp
   random.cpp

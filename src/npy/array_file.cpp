@@ -1,0 +1,86 @@
+#include "src/npy/array_file.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "src/scalar.hpp"
+
+namespace shoal::npy {
+namespace {
+
+/// The file's `place`th axis, counting from the contiguous one.
+int axis_at(const Header& header, int place) {
+  return header.fortran_order ? place : header.shape.rank() - 1 - place;
+}
+
+/// Calls `transfer(offset in the file, bytes)` for each contiguous run of a packed box.
+template <class Byte, class Transfer>
+void for_each_run(const Header& header, const Box& box, Byte* packed, const Transfer& transfer) {
+  const Index total = box.extents.count() * header.type.bytes;
+  if (total == 0) return;
+  const Layout whole = header.layout(header.shape);
+  const Index first = whole.offset(box.origin);
+  const Index length = run_bytes(header, box.extents);
+  for (Index done = 0; done < total; done += length) {
+    Index element = first;
+    Index rest = done / header.type.bytes;
+    for (int place = 0; rest > 0; ++place) {
+      const int axis = axis_at(header, place);
+      element += rest % box.extents[axis] * whole.stride(axis);
+      rest /= box.extents[axis];
+    }
+    transfer(header.data_offset + element * header.type.bytes,
+             std::span(packed + done, static_cast<std::size_t>(length)));
+  }
+}
+
+Header read_header(const File& file) {
+  std::string start(static_cast<std::size_t>(std::min(file.size(), kMaxHeaderBytes)), '\0');
+  file.read(0, std::as_writable_bytes(std::span(start)));
+  return parse_header(file.name(), start, file.size());
+}
+
+}  // namespace
+
+Index run_bytes(const Header& header, const Shape& extents) {
+  Index bytes = header.type.bytes;
+  for (int place = 0; place < extents.rank(); ++place) {
+    const int axis = axis_at(header, place);
+    bytes *= extents[axis];
+    if (extents[axis] != header.shape[axis]) break;
+  }
+  return bytes;
+}
+
+Reader::Reader(const std::string& path)
+    : file_(path, path, O_RDONLY), header_(read_header(file_)) {}
+
+View Reader::read(const Box& box, DType dtype, void* memory) {
+  const View result(memory, dtype, header_.layout(box.extents));
+  const bool converts = header_.type != scalar_type_of(dtype);
+  const auto size = static_cast<std::size_t>(result.count() * header_.type.bytes);
+  if (converts) unconverted_.resize(std::max(size, unconverted_.size()));
+  std::byte* const elements = converts ? unconverted_.data() : static_cast<std::byte*>(memory);
+  for_each_run(header_, box, elements,
+               [&](Index offset, std::span<std::byte> run) { file_.read(offset, run); });
+  if (header_.swapped) swap_bytes(header_.type, {elements, size});
+  if (converts) convert(header_.type, elements, result);
+  return result;
+}
+
+Writer::Writer(ScalarType type, const Shape& shape)
+    : header_{.type = type, .shape = shape, .data_offset = std::ssize(format_header(type, shape))} {
+}
+
+void Writer::write_header(const File& file) const {
+  const std::string text = format_header(header_.type, header_.shape);
+  file.write(0, std::as_bytes(std::span(text)));
+}
+
+void Writer::write(const File& file, const Box& box, const void* elements) const {
+  for_each_run(header_, box, static_cast<const std::byte*>(elements),
+               [&](Index offset, std::span<const std::byte> run) { file.write(offset, run); });
+}
+
+}  // namespace shoal::npy

@@ -1,0 +1,79 @@
+#include "src/npy/file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "src/fail.hpp"
+
+namespace shoal::npy {
+
+void fail_with_errno(std::string_view action, std::string_view name, int error) {
+  constexpr std::array kUsersErrors{ENOENT, ENOTDIR, EISDIR, EACCES,      EPERM,
+                                    EROFS,  ELOOP,   ENXIO,  ENAMETOOLONG};
+  const std::string message =
+      fmt::format("cannot {} {}: {}", action, name, std::generic_category().message(error));
+  if (std::ranges::count(kUsersErrors, error) > 0) fail("npy", "{}", message);
+  fail<SystemError>("npy", "{}", message);
+}
+
+File::File(int descriptor, std::string&& name) : descriptor_(descriptor), name_(std::move(name)) {}
+
+// O_NONBLOCK keeps a named pipe from blocking before it can be refused.
+File::File(const std::string& path, std::string name, int flags, unsigned mode)
+    : File(::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, mode), std::move(name)) {
+  const char* const action = (flags & O_ACCMODE) == O_RDONLY ? "read" : "write";
+  struct stat status{};
+  if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) fail_with_errno(action, name_, errno);
+  if (S_ISDIR(status.st_mode)) fail_with_errno(action, name_, EISDIR);
+  if (!S_ISREG(status.st_mode)) {
+    fail("npy", "cannot {} {}: it is a pipe or a device, not a regular file", action, name_);
+  }
+  size_ = status.st_size;
+}
+
+File::File(File&& other) noexcept
+    : descriptor_(std::exchange(other.descriptor_, -1)),
+      name_(std::move(other.name_)),
+      size_(other.size_) {}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void File::read(std::int64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t done = ::pread(descriptor_, bytes.data(), bytes.size(), offset);
+    if (done < 0 && errno == EINTR) continue;
+    if (done < 0) fail_with_errno("read", name_, errno);
+    if (done == 0) fail("npy", "{} was truncated while it was being read", name_);
+    bytes = bytes.subspan(static_cast<std::size_t>(done));
+    offset += done;
+  }
+}
+
+void File::write(std::int64_t offset, std::span<const std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t done = ::pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    if (done < 0 && errno == EINTR) continue;
+    if (done <= 0) fail_with_errno("write", name_, done < 0 ? errno : EIO);
+    bytes = bytes.subspan(static_cast<std::size_t>(done));
+    offset += done;
+  }
+}
+
+void File::sync() const {
+  if (::fsync(descriptor_) != 0) fail_with_errno("write", name_, errno);
+}
+
+void File::close() {
+  if (::close(std::exchange(descriptor_, -1)) != 0) fail_with_errno("write", name_, errno);
+}
+
+}  // namespace shoal::npy
