@@ -45,6 +45,7 @@ endif()
 if(MPI_FOUND)
   message(STATUS "shoal: MPI ${MPI_CXX_VERSION}, started with ${MPIEXEC_EXECUTABLE}")
   add_subdirectory(distributed)
+  add_subdirectory(cli)
 else()
   message(NOTICE "shoal: MPI was not found, so shoal::distributed and the shoal program are left "
                  "out (install libopenmpi-dev, or set MPI_HOME)")

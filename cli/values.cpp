@@ -1,0 +1,92 @@
+#include "cli/values.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include "shoal/error.hpp"
+
+namespace shoal::cli {
+namespace {
+
+bool take(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+/// Removes a number from the start of `text`.
+template <class Number>
+std::optional<Number> take_number(std::string_view& text) {
+  Number number = 0;
+  take(text, "+");
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || !std::isfinite(number)) return std::nullopt;
+  text.remove_prefix(static_cast<std::size_t>(end - text.data()));
+  return number;
+}
+
+template <class Number>
+Number parse_in_range(std::string_view text, Number least, Number most, const std::string& rule) {
+  const std::optional<Number> number = take_number<Number>(text);
+  if (!number || !text.empty() || *number < least || *number > most) throw InvalidArgument(rule);
+  return *number;
+}
+
+std::string_view without_parentheses(std::string_view text) {
+  return text.starts_with('(') && text.ends_with(')') ? text.substr(1, text.size() - 2) : text;
+}
+
+}  // namespace
+
+std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most) {
+  return parse_in_range(text, least, most,
+                        fmt::format("a whole number from {} to {}", least, most));
+}
+
+std::uint64_t parse_seed(std::string_view text) {
+  return parse_in_range<std::uint64_t>(text, 0, UINT64_MAX, "a whole number from 0 to 2^64 - 1");
+}
+
+double parse_condition(std::string_view text) {
+  return parse_in_range(text, 1.0, HUGE_VAL, "a finite number of at least 1");
+}
+
+std::complex<double> parse_scalar(std::string_view text) {
+  text = without_parentheses(text);
+  if (const std::optional<double> first = take_number<double>(text)) {
+    if (text.empty()) return *first;
+    if (text == "j") return {0, *first};
+    const bool has_sign = text.find_first_of("+-") == 0;
+    const std::optional<double> second = take_number<double>(text);
+    if (has_sign && second && text == "j") return {*first, *second};
+  }
+  throw InvalidArgument("a finite number such as 2, -0.5, 1e-3 or 1+2j");
+}
+
+Shape parse_shape(std::string_view text) {
+  text = without_parentheses(text);
+  Shape shape;
+  while (shape.rank() < kMaxRank) {
+    const std::optional<std::int64_t> extent = take_number<std::int64_t>(text);
+    if (!extent || *extent < 0) break;
+    shape.push_back(*extent);
+    const bool has_comma = take(text, ", ") || take(text, ",");
+    if (text.empty()) return shape;
+    if (!has_comma) break;
+  }
+  throw InvalidArgument(fmt::format("1 to {} whole numbers, as in 1000,3,3", kMaxRank));
+}
+
+std::size_t parse_choice(std::string_view text, std::span<const std::string_view> choices) {
+  const auto found = std::ranges::find(choices, text);
+  if (found == choices.end()) {
+    throw InvalidArgument(fmt::format("one of {}", fmt::join(choices, ", ")));
+  }
+  return static_cast<std::size_t>(found - choices.begin());
+}
+
+}  // namespace shoal::cli
