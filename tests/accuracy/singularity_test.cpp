@@ -1,0 +1,194 @@
+// A matrix that is singular to working precision is reported; one that is badly scaled is not.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "tests/support/fixture.hpp"
+#include "tests/support/oracle.hpp"
+
+namespace shoal::test {
+namespace {
+
+constexpr std::array<Index, 14> kSizes{2, 3, 4, 5, 6, 8, 11, 16, 20, 25, 32, 47, 100, 257};
+
+constexpr Index samples_for(Index n) { return std::clamp<Index>(30000 / (n * n), 2, 400); }
+
+Array batch_of(Index count, const std::function<Array()>& make) {
+  std::vector<Array> matrices;
+  matrices.reserve(count);
+  for (Index i = 0; i < count; ++i) matrices.push_back(make());
+  return stack(matrices);
+}
+
+/// Replaces one row with a combination of two others, or of the only other.
+Array with_dependent_row(Generator& random, Array a) {
+  const std::vector<Index> rows = random.shuffled_indices(a.rows());
+  const Array weights = random.integers({1, 2}, 2);
+  for (Index j = 0; j < a.columns(); ++j) {
+    a(rows[0], j) = weights(0, 0) * a(rows[1], j) + weights(0, 1) * a(rows.back(), j);
+  }
+  return random.integer(0, 1) == 0 ? a : a.transposed();
+}
+
+class RankDeficient : public OpTest {
+ protected:
+  /// The test for singularity is not a proof, so each op may miss the given share.
+  void expect_reported(const std::function<Array(Index)>& make, double share_for_inverse = 0,
+                       double share_for_solve = 0) {
+    std::array<Index, 2> missed{};
+    std::array<std::string, 2> where;
+    Index total = 0;
+    for (const Index n : kSizes) {
+      const Array a = batch_of(samples_for(n), [&] { return make(n); });
+      total += a.count();
+      for (std::size_t i = 0; i < 2; ++i) {
+        const Statuses statuses = run(random().problem_around(*solvers().at(i), a, 1)).statuses;
+        const Index misses = a.count() - std::ranges::count(statuses, Status::singular);
+        missed.at(i) += misses;
+        if (misses > 0)
+          where.at(i) += " " + std::to_string(misses) + " at n = " + std::to_string(n);
+      }
+    }
+    const auto allowed = [&](double share) {
+      return std::llround(share * static_cast<double>(total));
+    };
+    EXPECT_LE(missed[0], allowed(share_for_inverse)) << "inverse missed" << where[0];
+    EXPECT_LE(missed[1], allowed(share_for_solve)) << "solve missed" << where[1];
+    RecordProperty("matrices", std::to_string(total));
+    RecordProperty("missed_by_inverse", std::to_string(missed[0]));
+    RecordProperty("missed_by_solve", std::to_string(missed[1]));
+  }
+
+  /// One short of full, where that is cheap to build.
+  Index low_rank(Index n) {
+    return n <= 47 && random().integer(0, 1) == 0 ? n - 1
+                                                  : random().integer(1, std::min<Index>(n - 1, 20));
+  }
+};
+SHOAL_TEST_ON_EVERY_TARGET(RankDeficient);
+
+TEST_P(RankDeficient, DenseProductsRoundedToTheDtype) {
+  expect_reported([&](Index n) {
+    const Index rank = low_rank(n);
+    const Array left = random().uniform({n, rank});
+    return multiply(left, random().uniform({rank, n}));
+  });
+}
+
+TEST_P(RankDeficient, IntegerProducts) {
+  expect_reported([&](Index n) {
+    const Index rank = low_rank(n);
+    const Array left = random().integers({n, rank}, 9);
+    return multiply(left, random().integers({rank, n}, 9));
+  });
+}
+
+TEST_P(RankDeficient, DenseIntegersWithOneDependentLine) {
+  expect_reported(
+      [&](Index n) { return with_dependent_row(random(), random().integers({n, n}, 99)); });
+}
+
+TEST_P(RankDeficient, ZeroColumnsAsInLapacksTests) {
+  expect_reported([&](Index n) {
+    Array a = random().uniform({n, n});
+    const Index first = std::array{Index{0}, n - 1, n / 2}.at(random().integer(0, 2));
+    for (Index i = 0; i < n; ++i) std::fill_n(&a(i, first), first == 0 ? 1 : n - first, 0);
+    return a;
+  });
+}
+
+TEST_P(RankDeficient, SparseIntegersWithOneDependentLine) {
+  expect_reported(
+      [&](Index n) { return with_dependent_row(random(), random().sparse_invertible(n)); }, 0.0006,
+      0.04);
+}
+
+class Scaled : public OpTest {
+ protected:
+  /// Scales the rows or columns of well-conditioned matrices by powers of two, which is exact, and
+  /// judges the results with the scaling undone. A norm of the scaled matrix would hide any error.
+  void expect_accurate(bool scale_rows, const std::function<Array(Index)>& make) {
+    for (const Index n : kSizes) {
+      const Array plain = batch_of(samples_for(n) / 4 + 1, [&] { return make(n); });
+      const Array scales = wild_scales({plain.count(), n, 1});
+      const auto by_row = [&](Array a) {
+        for (Index row = 0; row < a.count() * n; ++row) {
+          for (Index j = 0; j < a.columns(); ++j) a(row, j) *= scales(row, 0);
+        }
+        return a;
+      };
+      const auto by_column = [&](const Array& a) { return by_row(a.transposed()).transposed(); };
+      for (const Op* op : solvers()) {
+        const Problem problem = random().problem_around(*op, plain);
+        Problem scaled = problem;
+        if (scale_rows) {
+          for (Array& input : scaled.inputs) input = by_row(input);
+        } else {
+          scaled.inputs[0] = by_column(plain);
+        }
+        Outcome outcome = run(scaled);
+        if (!scale_rows) outcome.output = by_row(outcome.output);
+        if (scale_rows && op == &inverse_op()) outcome.output = by_column(outcome.output);
+        EXPECT_TRUE(is_right(problem, outcome, dtype()));
+      }
+    }
+  }
+
+  Array dense(Index n) { return random().invertible({}, n); }
+  Array sparse(Index n) { return random().sparse_invertible(n); }
+
+ private:
+  /// To 1e15 either way in single precision, and 1e135 in double.
+  Array wild_scales(const Shape& shape) {
+    const Index limit = is_single(dtype()) ? 50 : 450;
+    Array scales(shape);
+    for (Scalar& scale : scales.values()) {
+      scale = std::ldexp(1.0, static_cast<int>(random().integer(-limit, limit)));
+    }
+    return scales;
+  }
+};
+SHOAL_TEST_ON_EVERY_TARGET(Scaled);
+
+TEST_P(Scaled, DenseRows) {
+  expect_accurate(true, [&](Index n) { return dense(n); });
+}
+TEST_P(Scaled, SparseRows) {
+  expect_accurate(true, [&](Index n) { return sparse(n); });
+}
+TEST_P(Scaled, DenseColumns) {
+  expect_accurate(false, [&](Index n) { return dense(n); });
+}
+TEST_P(Scaled, SparseColumns) {
+  expect_accurate(false, [&](Index n) { return sparse(n); });
+}
+
+TEST_P(Scaled, EntriesSpanMoreThanTheRangeOfTheDtype) {
+  const double big = is_single(dtype()) ? 1e30 : 1e300;
+  const double small = 1 / big;
+  const double tolerance = 16 * epsilon(dtype());
+  for (const Index n : sizes_of_every_kernel()) {
+    if (n == 1) continue;
+    // A 2 by 2 matrix in the corners of the identity.
+    const auto embed = [&](const Array& block) {
+      Array a = identity(n);
+      for (const Index i : {0, 1}) {
+        for (const Index j : {0, 1}) a(i * (n - 1), j * (n - 1)) = block(i, j);
+      }
+      return a;
+    };
+    const Array columns = embed(matrix({{big, small}, {big, 2 * small}}));
+    const Array inverse = embed(matrix({{2 * small, -small}, {-big, big}}));
+    const Array a = stack({columns, columns.transposed(), embed(diagonal({small, big}))});
+    const Array x = stack({inverse, inverse.transposed(), embed(diagonal({big, small}))});
+    EXPECT_TRUE(is_near(run({&inverse_op(), {a}}).output, x, tolerance)) << "n = " << n;
+    EXPECT_TRUE(is_near(run({&solve_op(), {a, identity(n)}}).output, x, tolerance)) << "n = " << n;
+  }
+}
+
+}  // namespace
+}  // namespace shoal::test

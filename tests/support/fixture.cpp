@@ -1,0 +1,56 @@
+#include "tests/support/fixture.hpp"
+
+namespace shoal::test {
+
+std::vector<Index> sizes_of_every_kernel() {
+  std::vector<Index> sizes(kSmallSizes.begin(), kSmallSizes.end());
+  sizes.push_back(kLargestOwnSize + 1);
+  return sizes;
+}
+
+std::array<const Op*, 3> solvers() { return {&inverse_op(), &solve_op(), &solve_vector_op()}; }
+
+std::ostream& operator<<(std::ostream& out, const Target& target) {
+  return out << name_of(target.dtype) << '_' << name_of(Context(target.context).instruction_set());
+}
+
+std::vector<Target> every_target() {
+  std::vector<Target> targets;
+  for (const InstructionSet set : supported_instruction_sets()) {
+    for (const DType dtype : kFloatingDTypes) targets.push_back({dtype, {.instruction_set = set}});
+  }
+  return targets;
+}
+
+Context OpTest::context_with_threads(int threads) {
+  ContextOptions options = GetParam().context;
+  options.threads = threads;
+  return Context(options);
+}
+
+Outcome OpTest::run(const Problem& problem, const Placement& placement) {
+  return test::run(ctx_, dtype(), problem, placement);
+}
+
+testing::AssertionResult OpTest::solves(const Problem& problem, const Placement& placement,
+                                        const Statuses& expected) {
+  return is_right(problem, run(problem, placement), dtype(), expected) << ';' << placement;
+}
+
+Operand OpTest::operand(const Array& values) {
+  Operand result(ctx_, dtype(), Layout(values.shape()), Operand::Role::input);
+  result.store(values.values());
+  return result;
+}
+
+testing::AssertionResult refuses(const std::function<void()>& call, std::string_view text) {
+  try {
+    call();
+  } catch (const InvalidArgument& error) {
+    const bool found = std::string_view(error.what()).find(text) != std::string_view::npos;
+    return testing::AssertionResult(found) << "the message is: " << error.what();
+  }
+  return testing::AssertionFailure() << "nothing was thrown";
+}
+
+}  // namespace shoal::test

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <array>
+#include <functional>
+#include <limits>
+#include <ostream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tests/support/generator.hpp"
+#include "tests/support/problem.hpp"
+
+namespace shoal::test {
+
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// Sizes on each side of the limits between kernels, with panels both whole and partial.
+inline constexpr std::array<Index, 14> kSmallSizes{1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 24, 25, 33, 54};
+/// The largest size on shoal's own kernels. BLAS and LAPACK take over above it.
+inline constexpr Index kLargestOwnSize = 256;
+
+/// kSmallSizes, and one that goes to BLAS or LAPACK.
+std::vector<Index> sizes_of_every_kernel();
+
+/// Enough matrices to fill several SIMD groups and leave a tail, where n makes that cheap.
+constexpr Index count_for(Index n) {
+  if (n <= 8) return 71;
+  if (n <= 25) return 19;
+  return n <= 64 ? 5 : 2;
+}
+
+/// inverse, solve and solve_vector.
+std::array<const Op*, 3> solvers();
+
+/// What a test body runs on.
+struct Target {
+  DType dtype;
+  ContextOptions context;
+};
+
+std::ostream& operator<<(std::ostream& out, const Target& target);
+
+/// Each floating dtype on each instruction set of this processor.
+std::vector<Target> every_target();
+
+/// Instantiate with SHOAL_TEST_ON_EVERY_TARGET.
+class OpTest : public testing::TestWithParam<Target> {
+ protected:
+  static DType dtype() { return GetParam().dtype; }
+  static Context context_with_threads(int threads);
+
+  Context& ctx() { return ctx_; }
+  Generator& random() { return random_; }
+
+  Outcome run(const Problem& problem, const Placement& placement = {});
+
+  /// Runs a problem and judges it with is_right().
+  testing::AssertionResult solves(const Problem& problem, const Placement& placement = {},
+                                  const Statuses& expected = {});
+
+  /// Packed row-major, holding `values`.
+  Operand operand(const Array& values);
+
+ private:
+  Context ctx_ = context_with_threads(2);
+  Generator random_{dtype()};
+};
+
+#define SHOAL_TEST_ON_EVERY_TARGET(Suite)                              \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(every_target()), \
+                           testing::PrintToStringParamName())
+
+/// Whether `call` throws InvalidArgument with `text` in its message.
+testing::AssertionResult refuses(const std::function<void()>& call, std::string_view text);
+
+}  // namespace shoal::test
