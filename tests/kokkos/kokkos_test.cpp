@@ -158,5 +158,9 @@ TEST(ContextFor, AHostSpaceGivesItsThreads) {
   EXPECT_EQ(ctx.threads(), Kokkos::DefaultHostExecutionSpace{}.concurrency());
 }
 
+#ifdef KOKKOS_ENABLE_SERIAL
+TEST(ContextFor, SerialMeansOneThread) { EXPECT_EQ(context_for(Kokkos::Serial{}).threads(), 1); }
+#endif
+
 }  // namespace
 }  // namespace shoal::test

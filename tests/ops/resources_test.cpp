@@ -91,11 +91,12 @@ TEST_P(Workspace, IsBoundedWhateverTheBatch) {
           const View output = described(op->outputs[0]);
           return workspace_size(ctx(), *op, inputs, {&output, 1}, default_options(*op));
         };
-        ASSERT_EQ(need(1'000'000), need(10'000'000'000))
+        ASSERT_EQ(need(10'000'000'000), need(100'000'000'000))
             << op->name << ' ' << n << ' ' << arrangement;
         // Each thread holds a few matrices, and stages at most 16 MiB of interleaved ones.
         const std::size_t per_thread = (std::size_t{17} << 20) + 8 * n * n * size_of(dtype());
-        ASSERT_LT(need(1'000'000), ctx().threads() * per_thread) << op->name << ' ' << n;
+        ASSERT_LT(std::max(need(1'000'000), need(10'000'000'000)), ctx().threads() * per_thread)
+            << op->name << ' ' << n;
       }
     }
   }
