@@ -39,28 +39,31 @@ class RankDeficient : public OpTest {
   /// The test for singularity is not a proof, so each op may miss the given share.
   void expect_reported(const std::function<Array(Index)>& make, double share_for_inverse = 0,
                        double share_for_solve = 0) {
-    std::array<Index, 2> missed{};
-    std::array<std::string, 2> where;
+    std::vector<Array> batches;
     Index total = 0;
     for (const Index n : kSizes) {
-      const Array a = batch_of(samples_for(n), [&] { return make(n); });
-      total += a.count();
-      for (std::size_t i = 0; i < 2; ++i) {
-        const Statuses statuses = run(random().problem_around(*solvers().at(i), a, 1)).statuses;
-        const Index misses = a.count() - std::ranges::count(statuses, Status::singular);
-        missed.at(i) += misses;
-        if (misses > 0)
-          where.at(i) += " " + std::to_string(misses) + " at n = " + std::to_string(n);
-      }
+      batches.push_back(batch_of(samples_for(n), [&] { return make(n); }));
+      total += batches.back().count();
     }
-    const auto allowed = [&](double share) {
-      return std::llround(share * static_cast<double>(total));
+    const auto check = [&](const std::string& name, const Op& op, double right_side, double share) {
+      Index missed = 0;
+      testing::Message where;
+      for (const Array& a : batches) {
+        Problem problem = random().problem_around(op, a);
+        if (problem.inputs.size() > 1) problem.inputs[1] = problem.inputs[1].scaled(right_side);
+        const Index misses =
+            a.count() - std::ranges::count(run(problem).statuses, Status::singular);
+        if (misses > 0) where << ' ' << misses << " at n = " << a.rows();
+        missed += misses;
+      }
+      EXPECT_LE(missed, std::llround(share * static_cast<double>(total)))
+          << name << " missed" << where;
+      RecordProperty("missed_by_" + name, std::to_string(missed) + " of " + std::to_string(total));
     };
-    EXPECT_LE(missed[0], allowed(share_for_inverse)) << "inverse missed" << where[0];
-    EXPECT_LE(missed[1], allowed(share_for_solve)) << "solve missed" << where[1];
-    RecordProperty("matrices", std::to_string(total));
-    RecordProperty("missed_by_inverse", std::to_string(missed[0]));
-    RecordProperty("missed_by_solve", std::to_string(missed[1]));
+    check("inverse", inverse_op(), 1, share_for_inverse);
+    check("solve", solve_vector_op(), 1, share_for_solve);
+    // Here no huge solution gives the matrix away.
+    check("solve_for_zero", solve_vector_op(), 0, share_for_solve);
   }
 
   /// One short of full, where that is cheap to build.
@@ -90,6 +93,17 @@ TEST_P(RankDeficient, IntegerProducts) {
 TEST_P(RankDeficient, DenseIntegersWithOneDependentLine) {
   expect_reported(
       [&](Index n) { return with_dependent_row(random(), random().integers({n, n}, 99)); });
+}
+
+TEST_P(RankDeficient, LargeDenseIntegersWithOneDependentLine) {
+  // Rounding noise grows with n, and lets such a matrix pass for one that is only ill-conditioned.
+  const Index n = kLargestOwnSize + 1;
+  const Array a =
+      batch_of(40, [&] { return with_dependent_row(random(), random().integers({n, n}, 99)); });
+  for (const Op* op : {&inverse_op(), &solve_vector_op()}) {
+    EXPECT_EQ(run(random().problem_around(*op, a)).statuses, Statuses(40, Status::singular))
+        << op->name;
+  }
 }
 
 TEST_P(RankDeficient, ZeroColumnsAsInLapacksTests) {
@@ -165,6 +179,18 @@ TEST_P(Scaled, DenseColumns) {
 }
 TEST_P(Scaled, SparseColumns) {
   expect_accurate(false, [&](Index n) { return sparse(n); });
+}
+
+TEST_P(Scaled, RightSidesOfVeryDifferentSizes) {
+  for (const Index n : kSizes) {
+    Problem problem = random().problem(solve_op(), {2}, n, 3);
+    const double tiny = smallest(dtype()) / epsilon(dtype());
+    for (Index row = 0; row < 2 * n; ++row) {
+      problem.inputs[1](row, 0) *= tiny;
+      problem.inputs[1](row, 2) /= tiny;
+    }
+    EXPECT_TRUE(solves(problem));
+  }
 }
 
 TEST_P(Scaled, EntriesSpanMoreThanTheRangeOfTheDtype) {

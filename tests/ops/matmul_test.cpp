@@ -105,6 +105,17 @@ TEST_P(Matmul, TakesRandomShapesOptionsAndLayouts) {
   }
 }
 
+TEST_P(Matmul, GivesTheSameBitsInEveryLayoutWithAnyOptions) {
+  for (int trial = 0; trial < 200; ++trial) {
+    const auto extent = [&] { return random().integer(1, trial % 2 == 0 ? 4 : 14); };
+    const Problem problem = product(matmul_op(), 17, {extent(), extent(), extent()}, any_options());
+    const Array expected = run(problem).output;
+    for (const Placement& placement : {Placement{{Arrangement::interleaved}}, any_placement()}) {
+      ASSERT_TRUE(same_bits(run(problem, placement).output, expected)) << problem << placement;
+    }
+  }
+}
+
 TEST_P(Matmul, TakesLargeAndLopsidedShapes) {
   for (const Extents extents : {Extents{300, 5, 7}, Extents{5, 1025, 7}, Extents{7, 5, 1025},
                                 Extents{1, 600, 1}, Extents{260, 1, 259}, Extents{3, 270, 260}}) {

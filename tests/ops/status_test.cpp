@@ -135,6 +135,14 @@ TEST_P(Failing, NonFiniteInputOutranksSingular) {
   }
 }
 
+TEST_P(Failing, AMatrixIsJudgedEvenWithNoRightSides) {
+  for (const Index n : sizes_of_every_kernel()) {
+    const Array a = stack({identity(n), Array({n, n}), filled({n, n}, kNaN)});
+    EXPECT_TRUE(solves(random().problem_around(solve_op(), a, 0), {},
+                       {Status::ok, Status::singular, Status::non_finite}));
+  }
+}
+
 TEST_P(Failing, AResultThatOverflowsIsNonFinite) {
   for (const Index n : sizes_of_every_kernel()) {
     Array a = identity(n);
