@@ -44,3 +44,7 @@ shoal_add_gtest(accuracy
 if(TARGET shoal::kokkos)
   shoal_add_gtest(kokkos SOURCES kokkos/kokkos_test.cpp LIBRARIES shoal::kokkos)
 endif()
+if(TARGET shoal::distributed)
+  add_subdirectory(distributed)
+  add_subdirectory(cli)
+endif()

@@ -1,0 +1,82 @@
+"""generate, bench, info and the help."""
+
+import os
+import re
+import shlex
+
+import numpy as np
+from support import ProgramTest
+
+
+class Tools(ProgramTest):
+    def ops(self):
+        return re.search(r"^ops: (.*)$", self.shoal("info").stdout, re.MULTILINE)[1].split(", ")
+
+    def generate(self, *options):
+        self.shoal("generate", "-o", "a.npy", *options)
+        return self.load("a.npy")
+
+    def test_generate_uniform(self):
+        for shape in ((20000,), (5000, 4), (2, 5000, 2, 3)):
+            a = self.generate("--shape", shape, "--dtype", "float32")
+            self.assertEqual((a.shape, a.dtype), (shape, np.float32))
+            self.assertTrue(-1 <= a.min() < -0.99 and 0.99 < a.max() < 1)
+            self.assertGreater(np.unique(a).size, 0.99 * a.size)
+        self.assertEqual(self.generate("--shape", "5,0,3").shape, (5, 0, 3))
+
+    def test_generate_follows_the_seed_and_the_condition(self):
+        options = ["--shape", "50,6,6", "--condition", "1e4", "--dtype", "complex128"]
+        a = self.generate(*options, "--seed", 10)
+        np.testing.assert_allclose(np.linalg.cond(a), 1e4, rtol=1e-9)
+        self.assert_same(self.generate(*options, "--seed", "010"), a)
+        self.assertFalse((self.generate(*options, "--seed", 11) == a).any())
+
+    def test_bench_checks_every_op(self):
+        for op in self.ops():
+            for dtype in ("float32", "complex128"):
+                residuals = set()
+                for ranks in (None, 3):
+                    options = ["--size", 7, "--count", 50, "--dtype", dtype, "--repeats", 1]
+                    text = self.shoal("bench", op, *options, ranks=ranks).stdout
+                    self.assertEqual(len(re.findall(r"speed: \d+ matrices/s", text)), 1)
+                    residuals.add(float(re.search(r"residual: (\S+)", text)[1]))
+                self.assertEqual(len(residuals), 1)
+                self.assertTrue(0 < residuals.pop() < 30, text)
+
+    def test_bench_fails_when_matrices_do(self):
+        options = ["--count", 9, "--dtype", "float32", "--condition", "1e30"]
+        done = self.shoal("bench", "inverse", *options, status=1)
+        self.assertIn("residual: inf", done.stdout)
+        self.assertIn("of 9 matrices failed", done.stderr)
+
+    def threads(self, *options, ranks=None, **variables):
+        environment = {k: v for k, v in os.environ.items() if k != "OMP_NUM_THREADS"} | variables
+        text = self.shoal("info", *options, ranks=ranks, env=environment).stdout
+        return [int(count) for count in re.findall(r"threads (\d+)", text)]
+
+    def test_ranks_share_the_cores_unless_told_otherwise(self):
+        cores = len(os.sched_getaffinity(0))
+        self.assertEqual(self.threads(), [cores])
+        for ranks in (2, 3):
+            counts = self.threads(ranks=ranks)
+            self.assertEqual(len(counts), ranks)
+            self.assertLessEqual(sum(counts), max(cores, ranks))
+        self.assertEqual(self.threads(ranks=2, OMP_NUM_THREADS="5"), [5, 5])
+        self.assertEqual(self.threads("--threads", 3, OMP_NUM_THREADS="5"), [3])
+
+    def test_the_instruction_set_and_device_can_be_chosen(self):
+        text = self.shoal("info", "--instruction-set", "baseline", "--device", "cpu").stdout
+        self.assertIn("device cpu, baseline,", text)
+
+    def test_help_and_version(self):
+        self.assertRegex(self.shoal("--version", ranks=2).stdout, r"\Ashoal \d+\.\d+\.\d+\n\Z")
+        overview = self.shoal("--help").stdout
+        for name in (*self.ops(), "generate", "bench", "info"):
+            self.assertIn(f"\n  {name} ", overview)
+            self.assertIn(f"Usage: shoal {name}", self.shoal(name, "--help").stdout)
+
+    def test_the_examples_in_the_help_work(self):
+        examples = re.findall(r"^  shoal (\S+(?: \S+)*)", self.shoal("--help").stdout, re.MULTILINE)
+        for example in examples:
+            self.shoal(*shlex.split(example))
+        np.testing.assert_allclose(self.load("identity.npy") - np.eye(8), 0, atol=1e-12)
