@@ -20,3 +20,8 @@ if(SHOAL_XSMM_LIBRARY AND SHOAL_XSMM_INCLUDE_DIR)
 else()
   message(STATUS "shoal: LIBXSMM was not found, so it is left out of the race")
 endif()
+
+if(TARGET shoal::distributed)
+  add_executable(shoal_collectives collectives.cpp)
+  target_link_libraries(shoal_collectives PRIVATE shoal::distributed fmt::fmt)
+endif()
