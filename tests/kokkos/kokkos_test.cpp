@@ -25,7 +25,7 @@ class KokkosLifetime : public testing::Environment {
   void SetUp() override { Kokkos::initialize(); }
   void TearDown() override { Kokkos::finalize(); }
 };
-const testing::Environment* const kLifetime = testing::AddGlobalTestEnvironment(new KokkosLifetime);
+[[maybe_unused]] const auto* const lifetime = testing::AddGlobalTestEnvironment(new KokkosLifetime);
 
 Context host_context() { return context_for(Kokkos::DefaultHostExecutionSpace{}); }
 

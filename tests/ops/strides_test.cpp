@@ -213,6 +213,7 @@ TEST_P(Strided, OffsetsPassThirtyTwoBits) {
     for (const Op* op : {&inverse_op(), &solve_op(), &matmul_op()}) {
       const Problem problem = random().problem(*op, {count}, n);
       std::vector<ConstView> inputs;
+      inputs.reserve(problem.inputs.size());
       for (const Array& input : problem.inputs) inputs.emplace_back(spread(inputs.size(), input));
       Outcome outcome{Array(problem.inputs.back().shape()), Statuses(count, Status::ok)};
       const View output = spread(2, outcome.output);
