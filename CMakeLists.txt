@@ -19,6 +19,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 shoal_find_lapack(REQUIRED)
 set(MPI_CXX_SKIP_MPICXX ON)  # The C++ bindings left the standard in MPI 3.
 find_package(MPI QUIET COMPONENTS CXX)
+find_package(CLI11 QUIET)
 shoal_find_kokkos()
 
 add_library(shoal)
@@ -45,7 +46,12 @@ endif()
 if(MPI_FOUND)
   message(STATUS "shoal: MPI ${MPI_CXX_VERSION}, started with ${MPIEXEC_EXECUTABLE}")
   add_subdirectory(distributed)
-  add_subdirectory(cli)
+  if(CLI11_FOUND)
+    add_subdirectory(cli)
+  else()
+    message(NOTICE "shoal: CLI11 was not found, so the shoal program is left out "
+                   "(install libcli11-dev, or set CLI11_ROOT)")
+  endif()
 else()
   message(NOTICE "shoal: MPI was not found, so shoal::distributed and the shoal program are left "
                  "out (install libopenmpi-dev, or set MPI_HOME)")
