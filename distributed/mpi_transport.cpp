@@ -5,12 +5,14 @@
 #include <climits>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "src/fail.hpp"
 
 namespace shoal {
 namespace {
 
+/// A collective or a send, then a receive.
 using Requests = std::array<MPI_Request, 2>;
 
 bool mpi_is_running() {
@@ -33,12 +35,11 @@ std::string error_text(int code) {
   return text.data();
 }
 
-/// MPI cannot withdraw a collective or a message in flight, and may touch its memory during any
-/// later call, the caller's included. So that memory is never freed.
+/// MPI can withdraw only a receive that has not begun, and may touch the memory of anything else
+/// during any later call, the caller's included. So that memory is never freed.
 void keep_forever(const std::shared_ptr<const void>& owner) {
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks,bugprone-unused-return-value)
   new std::shared_ptr<const void>(owner);
-}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
+}
 
 }  // namespace
 
@@ -47,15 +48,22 @@ void MpiTransport::complete(std::string_view op, const std::shared_ptr<const voi
                             const Start& start) {
   // Spinning keeps latency low. Yielding after that lets ranks that share a core arrive.
   constexpr std::chrono::microseconds kSpin(200);
+  // A longer gap means that the job was suspended, which is not the other ranks' lateness.
+  constexpr std::chrono::seconds kLongestPoll(10);
   Requests requests{MPI_REQUEST_NULL, MPI_REQUEST_NULL};
   int code = start(requests);
-  const auto began = std::chrono::steady_clock::now();
-  for (Seconds waited{}; code == MPI_SUCCESS; waited = std::chrono::steady_clock::now() - began) {
+  auto polled = std::chrono::steady_clock::now();
+  for (Seconds waited{}; code == MPI_SUCCESS && waited <= timeout_;) {
     int done = 0;
     code = MPI_Testall(std::ssize(requests), requests.data(), &done, MPI_STATUSES_IGNORE);
     if (code == MPI_SUCCESS && done != 0) return;
-    if (waited > timeout_) break;
+    const auto now = std::chrono::steady_clock::now();
+    waited += std::min<Seconds>(now - std::exchange(polled, now), kLongestPoll);
     if (waited > kSpin) std::this_thread::yield();
+  }
+  if (MPI_Request& receive = requests.back(); receive != MPI_REQUEST_NULL) {
+    MPI_Cancel(&receive);
+    MPI_Request_free(&receive);
   }
   keep_forever(owner);
   const std::string cause =
@@ -143,7 +151,7 @@ void MpiTransport::exchange(std::string_view op, Parcel<const std::byte> out, Pa
   const int out_count = mpi_count(op, out.bytes.size());
   const int in_count = mpi_count(op, in.bytes.size());
   complete(op, owner, [&](Requests& requests) {
-    auto& [receive, send] = requests;
+    auto& [send, receive] = requests;
     int code = MPI_SUCCESS;
     if (in_count > 0) {
       code = MPI_Irecv(in.bytes.data(), in_count, MPI_BYTE, in.peer, 0, comm_, &receive);

@@ -170,6 +170,23 @@ TEST_F(Timeout, MemoryThatMpiMayStillWriteIsKept) {
   EXPECT_FALSE(watcher.expired());
 }
 
+TEST_F(Timeout, ALateMessageIsNotWrittenToBorrowedMemory) {
+  const Sharded parts = Sharded::from_local(impatient, random({1, 2, 2}, 1));
+  std::vector<double> memory(parts.shape().count());
+  if (rank() == 0) {
+    EXPECT_THROW(gather(parts, view(memory.data(), parts.shape()), 0), SystemError);
+  } else {
+    agree(impatient, "gather", to_string(parts) + ", root 0", [] {});
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank() == 1) {
+    const std::array<double, 4> late{1, 2, 3, 4};
+    impatient.state().mpi.exchange("gather", {0, std::as_bytes(std::span(late))}, {}, nullptr);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  EXPECT_EQ(memory[4], 0);
+}
+
 using Finalize = DistributedTest;
 
 TEST_F(Finalize, ObjectsOutliveMpi) {
