@@ -66,7 +66,9 @@ Shape choose_tile(const Communicator& comm, const Shape& batch, DType dtype,
         bytes < kBytesPerThread * static_cast<double>(threads) || shortest < kShortRun;
     const bool grows = tile.count() < threads || (wants_more && 2 * bytes <= kMostBytes);
     if (!axis || !grows) break;
-    tile[*axis] = std::min(2 * tile[*axis], batch[*axis]);
+    // Growing past a power of two keeps the strides of Fortran order off one set of the cache.
+    const Index larger = tile[*axis] % 32 == 16 ? 2 * tile[*axis] + 16 : 2 * tile[*axis];
+    tile[*axis] = std::min(larger, batch[*axis]);
   }
   return tile;
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 
 #include "cli/chunks.hpp"
@@ -16,9 +17,9 @@ Exit run(const Communicator& comm, const Generate& command) {
     fail(kOp, "--condition makes square matrices, but --shape is {}", to_string(shape));
   }
   // A uniform array of two axes is as likely a long stack of vectors, so it is cut between rows.
-  const int core_rank = command.condition || rank > 2 ? 2 : 1;
+  const int core_rank = command.condition ? 2 : std::min(rank - 1, 2);
   const Shape batch = shape.axes(0, rank - core_rank);
-  const Shape matrix{core_rank == 2 ? shape[rank - 2] : 1, shape[rank - 1]};
+  const Shape matrix{core_rank == 2 ? shape[rank - 2] : 1, core_rank > 0 ? shape[rank - 1] : 1};
   const OutputSpec output{command.output, {npy::scalar_type_of(command.dtype), shape}};
   const bool is_empty = shape.count() == 0;
 

@@ -90,7 +90,8 @@ class BadInput(ProgramTest):
     def test_operands_that_do_not_fit_are_named(self):
         self.save("b.npy", np.zeros((3, 1)))
         self.assert_refused(
-            ["solve", "a.npy", "b.npy", "-o", "x.npy"], "b.npy has shape (3, 1), but a.npy is (2, 2)"
+            ["solve", "a.npy", "b.npy", "-o", "x.npy"],
+            "b.npy has shape (3, 1), but a.npy is (2, 2)",
         )
         product = ["matmul", "a.npy", "a.npy", "-o", "x.npy"]
         self.assert_refused([*product, "--beta", "1"], "--accumulate")

@@ -50,6 +50,8 @@ class Ops(ProgramTest):
             self.assert_same(self.compute("inverse", np.zeros(shape)), np.zeros(shape))
         product = self.compute("matmul", np.zeros((2, 1, 0)), np.zeros((2, 0, 3)))
         self.assert_same(product, np.zeros((2, 1, 3)))
+        self.compute("inverse", np.zeros((4, 0, 0)), options=["--status", "s.npy"])
+        self.assert_same(self.load("s.npy"), np.zeros(4, np.int32))
         endless = (10**15, 0, 0)
         self.assertEqual(self.compute("inverse", raw_npy(header(endless))).shape, endless)
 
@@ -76,7 +78,11 @@ class Ops(ProgramTest):
         codes = np.zeros((2, 20000), np.int32)
         codes[0, 7], codes[1, 19999] = 1, 3
         self.save("a.npy", np.asfortranarray(a))
-        for ranks, options in ((None, []), (None, ["--status", "s.npy"]), (3, ["--status", "s.npy"])):
+        for ranks, options in (
+            (None, []),
+            (None, ["--status", "s.npy"]),
+            (3, ["--status", "s.npy"]),
+        ):
             done = self.shoal("inverse", "a.npy", "-o", "x.npy", *options, ranks=ranks, status=1)
             named = "2 of 40000 matrices failed: 7 (singular), 39999 (non-finite)"
             self.assertEqual(done.stderr.count(named), 1, done.stderr)

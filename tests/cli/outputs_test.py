@@ -93,12 +93,15 @@ class Outputs(ProgramTest):
         before = self.contents()
         for ranks in (None, 2):
             for number in (signal.SIGINT, signal.SIGTERM):
-                with self.subTest(ranks=ranks, signal=number), subprocess.Popen(
-                    command(*slow, ranks=ranks),
-                    cwd=self.dir,
-                    stderr=subprocess.DEVNULL,
-                    preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-                ) as process:
+                with (
+                    self.subTest(ranks=ranks, signal=number),
+                    subprocess.Popen(
+                        command(*slow, ranks=ranks),
+                        cwd=self.dir,
+                        stderr=subprocess.DEVNULL,
+                        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                    ) as process,
+                ):
                     while len(os.listdir(self.dir)) == 1 and process.poll() is None:
                         time.sleep(0.002)
                     process.send_signal(number)
