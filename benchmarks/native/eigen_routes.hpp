@@ -7,7 +7,8 @@
 
 namespace race::native {
 
-/// Eigen on matrices of N rows, which may be Eigen::Dynamic. Nothing is allocated per matrix.
+/// Eigen on matrices of N rows, which may be Eigen::Dynamic. These loops allocate nothing per
+/// matrix. The AVX-512 triangular solver of Eigen 5 does, but Eigen is slower without it.
 template <class T, int N>
 struct EigenRoutes {
   using Matrix = Eigen::Matrix<T, N, N>;
