@@ -8,7 +8,8 @@ add_compile_options(-O3 -march=native
   $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
   # Calls inside this library may then be inlined, as they would be in a program.
   -fno-semantic-interposition -fvisibility-inlines-hidden)
-# The larger limit keeps the packing buffers of Eigen's blocked kernels off the heap.
+# The larger limit keeps the packing buffers of Eigen's blocked kernels off the heap. The AVX-512
+# triangular solver of Eigen 5 still allocates, but Eigen is slower without it.
 add_compile_definitions(NDEBUG EIGEN_STACK_ALLOCATION_LIMIT=2097152)
 
 add_library(shoal_race_native SHARED eigen.cpp stream.cpp)

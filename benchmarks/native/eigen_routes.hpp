@@ -7,8 +7,7 @@
 
 namespace race::native {
 
-/// Eigen on matrices of N rows, which may be Eigen::Dynamic. These loops allocate nothing per
-/// matrix. The AVX-512 triangular solver of Eigen 5 does, but Eigen is slower without it.
+/// Eigen on matrices of N rows, which may be Eigen::Dynamic. Objects are reused between matrices.
 template <class T, int N>
 struct EigenRoutes {
   using Matrix = Eigen::Matrix<T, N, N>;
