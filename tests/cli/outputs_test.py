@@ -89,7 +89,11 @@ class Outputs(ProgramTest):
         self.assert_refused(["matmul", "a.npy", "b.npy", "-o", "c.npy"], "c.npy", "free", status=3)
 
     def test_a_signal_leaves_nothing_behind(self):
-        slow = ["generate", "--shape", "400,500,500", "--condition", "10", "-o", "a.npy"]
+        # 10^8 long dot products from small files: far more than the second that mpirun takes to
+        # pass a signal on.
+        self.save("rows.npy", np.zeros((10000, 1, 1, 4000), np.int8))
+        self.save("columns.npy", np.zeros((10000, 4000), np.int8))
+        slow = ["matvec", "rows.npy", "columns.npy", "-o", "a.npy", "--threads", 1]
         before = self.contents()
         for ranks in (None, 2):
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -102,7 +106,7 @@ class Outputs(ProgramTest):
                         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
                     ) as process,
                 ):
-                    while len(os.listdir(self.dir)) == 1 and process.poll() is None:
+                    while len(os.listdir(self.dir)) == len(before) and process.poll() is None:
                         time.sleep(0.002)
                     process.send_signal(number)
                     self.assertNotEqual(process.wait(), 0)

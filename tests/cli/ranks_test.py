@@ -16,7 +16,7 @@ class Ranks(ProgramTest):
                 self.shoal(
                     *arguments, "-o", "out.npy", "--threads", threads, ranks=ranks, status=status
                 )
-                self.assertTrue(self.contents() == expected)
+                self.assertEqual(self.contents(), expected)
         return self.load("out.npy")
 
     def test_inverse_up_to_128(self):

@@ -1,5 +1,6 @@
 """Runs the shoal program in a scratch directory. CTest sets SHOAL and MPIEXEC."""
 
+import hashlib
 import os
 import struct
 import subprocess
@@ -57,7 +58,11 @@ class ProgramTest(unittest.TestCase):
         return np.load(self.dir / name)
 
     def contents(self):
-        return {p.name: p.read_bytes() if p.is_file() else None for p in self.dir.iterdir()}
+        """Digests, since unittest takes minutes to describe how long strings differ."""
+        return {
+            path.name: hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+            for path in self.dir.iterdir()
+        }
 
     def shoal(self, *arguments, ranks=None, status=0, **options):
         done = subprocess.run(
