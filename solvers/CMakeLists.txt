@@ -5,4 +5,6 @@ target_sources(shoal PRIVATE
   cpu/equilibrated.cpp
   cpu/inverse.cpp
   cpu/matmul.cpp
-  cpu/solve.cpp)
+  cpu/singularity.cpp
+  cpu/solve.cpp
+  cpu/tile_solver.cpp)

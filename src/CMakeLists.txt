@@ -19,7 +19,9 @@ target_sources(shoal PRIVATE
   cpu/batch.cpp
   cpu/blas.cpp
   cpu/copy.cpp
-  cpu/instruction_set.cpp)
+  cpu/instruction_set.cpp
+  cpu/lanes.cpp
+  cpu/stage.cpp)
 
 # Kernels fuse multiplies and adds only where they say so, which keeps every path bit for bit alike.
 target_compile_options(shoal PRIVATE -ffp-contract=off -fno-semantic-interposition)

@@ -58,6 +58,12 @@ struct Stack {
 
   [[nodiscard]] bool has_contiguous_lines() const { return row_stride == 1 || col_stride == 1; }
 
+  /// Whether the whole stack is row-major or column-major matrices with no gaps.
+  [[nodiscard]] bool is_packed() const {
+    return batch_stride == rows * cols &&
+           ((col_stride == 1 && row_stride == cols) || (row_stride == 1 && col_stride == rows));
+  }
+
   /// Whether neighbours in a column are closer than neighbours in a row.
   [[nodiscard]] bool is_columnwise() const { return std::abs(row_stride) < std::abs(col_stride); }
 };

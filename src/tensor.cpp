@@ -5,19 +5,13 @@
 #include "src/overlap.hpp"
 
 namespace shoal {
-namespace {
 
-Tensor allocate(const Context& ctx, DType dtype, const Layout& layout) {
+Tensor Tensor::allocate(const Context& ctx, DType dtype, const Layout& layout) {
   const ByteRange range = byte_range(layout, dtype);
   auto memory = ctx.backend().allocate(static_cast<std::size_t>(range.end - range.begin));
   const View view(static_cast<std::byte*>(memory.get()) - range.begin, dtype, layout, ctx.device());
   return Tensor(view, std::move(memory));
 }
-
-}  // namespace
-
-Tensor::Tensor(const Context& ctx, DType dtype, const Layout& layout)
-    : Tensor(allocate(ctx, dtype, layout)) {}
 
 View Tensor::view() const {
   if (!writable_) fail("Tensor", "this tensor wraps const memory, so it cannot be written");

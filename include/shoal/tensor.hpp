@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -13,7 +14,9 @@ namespace shoal {
 class Tensor {
  public:
   /// Uninitialised memory on the context's device, which may outlive the context.
-  Tensor(const Context& ctx, DType dtype, const Layout& layout);
+  template <std::same_as<Layout> Exactly>  // So that two numbers in braces are a Shape.
+  Tensor(const Context& ctx, DType dtype, const Exactly& layout)
+      : Tensor(allocate(ctx, dtype, layout)) {}
   /// The same, packed row-major.
   Tensor(const Context& ctx, DType dtype, const Shape& shape) : Tensor(ctx, dtype, Layout(shape)) {}
 
@@ -55,6 +58,8 @@ class Tensor {
   }
 
  private:
+  static Tensor allocate(const Context& ctx, DType dtype, const Layout& layout);
+
   template <class T>
   [[nodiscard]] ViewOf<T> view_for() const {
     return *this;

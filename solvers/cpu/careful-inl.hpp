@@ -8,6 +8,7 @@
 #endif
 
 #include "solvers/cpu/equilibrated.hpp"
+#include "solvers/cpu/singularity.hpp"
 #include "solvers/cpu/tile_solver-inl.hpp"
 #include "solvers/singular_option.hpp"
 #include "src/cpu/batch.hpp"
@@ -32,14 +33,29 @@ class CarefulSolver {
 
   HWY_NOINLINE Status::Code invert(const Stack<const T>& a) {
     if (!is_finite(a)) return Status::non_finite;
-    const Stack<const T> scaled = system_.scale_matrix(a);
-    Prefetch idle;
-    tile_.invert(scaled, idle);
-    if (const Status::Code status = tile_.pivot_status(); status != Status::ok) return status;
-    const bool regular = is_regular(scaled);
-    system_.unscale_inverse();
-    if (!is_finite(inverse())) return Status::non_finite;
-    return regular ? Status::ok : Status::singular;
+    return with_scalings(a, [&](const Stack<const T>& scaled) HWY_ATTR {
+      tile_.invert(scaled, idle_);
+      if (tile_.pivot_status() != Status::ok) return tile_.pivot_status();
+      const bool regular = is_regular(scaled);
+      system_.unscale_inverse();
+      if (!is_finite(inverse())) return Status::non_finite;
+      return regular ? Status::ok : Status::singular;
+    });
+  }
+
+  HWY_NOINLINE Status::Code solve(const Stack<const T>& a, const Stack<const T>& b) {
+    if (!is_finite(a) || !is_finite(b)) return Status::non_finite;
+    return with_scalings(a, [&](const Stack<const T>& scaled) HWY_ATTR {
+      const Verdict verdict = tile_.solve(scaled, system_.scale_right_sides(b), idle_);
+      if (tile_.pivot_status() != Status::ok) return tile_.pivot_status();
+      tile_.store_solution(system_.solution());
+      system_.unscale_solution();
+      if (!is_finite(solution())) return Status::non_finite;
+      if (verdict == Verdict::trusted || singular_ == Singular::exact) return Status::ok;
+      tile_.invert(scaled, idle_);
+      return tile_.pivot_status() == Status::ok && is_regular(scaled) ? Status::ok
+                                                                      : Status::singular;
+    });
   }
 
   /// Whether the inverse that tile() holds of `a` passes the test of singularity. It is then in
@@ -49,21 +65,17 @@ class CarefulSolver {
     return singular_ == Singular::exact || passes_inverse_test(a, inverse());
   }
 
-  HWY_NOINLINE Status::Code solve(const Stack<const T>& a, const Stack<const T>& b) {
-    if (!is_finite(a) || !is_finite(b)) return Status::non_finite;
+ private:
+  /// A matrix that is merely badly scaled must not fail, so a failure gets a second scaling.
+  template <class Attempt>
+  Status::Code with_scalings(const Stack<const T>& a, const Attempt& attempt) {
     const Stack<const T> scaled = system_.scale_matrix(a);
-    Prefetch idle;
-    const Verdict verdict = tile_.solve(scaled, system_.scale_right_sides(b), idle);
-    if (const Status::Code status = tile_.pivot_status(); status != Status::ok) return status;
-    tile_.store_solution(system_.solution());
-    system_.unscale_solution();
-    if (!is_finite(solution())) return Status::non_finite;
-    if (verdict == Verdict::trusted || singular_ == Singular::exact) return Status::ok;
-    tile_.invert(scaled, idle);
-    return tile_.pivot_status() == Status::ok && is_regular(scaled) ? Status::ok : Status::singular;
+    const Status::Code status = attempt(scaled);
+    if (status == Status::ok || !system_.rescale_by_means(a)) return status;
+    return attempt(scaled) == Status::ok ? Status::ok : status;
   }
 
- private:
+  Prefetch idle_;
   Singular singular_;
   TileSolver<T> tile_;
   Equilibrated<T> system_;

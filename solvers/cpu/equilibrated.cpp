@@ -6,6 +6,7 @@
 #include <complex>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 
 namespace shoal::cpu {
 namespace {
@@ -64,41 +65,36 @@ void find_column_exponents(const Stack<const T>& a, const int* rows, int* cols) 
   std::transform(cols, cols + a.cols, cols, exponent_to_unit);
 }
 
+/// Brings the columns to about 1 and then the rows, starting from the row exponents given.
+/// Returns the sum of all exponents, which is log2 of what the determinant gains.
+template <class T>
+Index scale_columns_then_rows(const Stack<const T>& a, int* rows, int* cols) {
+  find_column_exponents(a, rows, cols);
+  find_column_exponents(a.transposed(), cols, rows);
+  return std::accumulate(rows, rows + a.rows, std::accumulate(cols, cols + a.cols, Index{0}));
+}
+
+/// Sets each cols[j] so that the exponents of column j's nonzero entries, scaled, have mean 0.
+/// Returns the largest change.
+template <class T>
+double centre_columns(const Stack<const T>& a, const double* rows, double* cols) {
+  double change = 0;
+  for (Index j = 0; j < a.cols; ++j) {
+    double sum = 0;
+    int count = 0;
+    for (Index i = 0; i < a.rows; ++i) {
+      if (a(i, j) == T{}) continue;
+      sum += exponent_of(largest_part(a(i, j))) + rows[i];
+      ++count;
+    }
+    const double centred = -sum / std::max(count, 1);
+    change = std::max(change, std::abs(centred - cols[j]));
+    cols[j] = centred;
+  }
+  return change;
+}
+
 }  // namespace
-
-template <class T>
-bool passes_inverse_test(const Stack<const T>& a, const Stack<const T>& x) {
-  // The terms a_ij x_ji sum to n. For a singular matrix they are too large for that sum to mean
-  // anything, or, where zeros in a hide the large part of x, the sum is wrong.
-  double sum_of_sizes = 0;
-  std::complex<double> trace = 0;
-  for (Index i = 0; i < a.rows; ++i) {
-    for (Index j = 0; j < a.cols; ++j) {
-      if constexpr (kIsComplex<T>) {
-        const auto term = std::complex<double>(a(i, j)) * std::complex<double>(x(j, i));
-        sum_of_sizes += std::sqrt(term.real() * term.real() + term.imag() * term.imag());
-        trace += term;
-      } else {
-        const double term = static_cast<double>(a(i, j)) * x(j, i);
-        sum_of_sizes += std::abs(term);
-        trace += term;
-      }
-    }
-  }
-  const auto n = static_cast<double>(a.rows);
-  return kEpsilon<T> * sum_of_sizes < std::max(0.5, std::sqrt(n) / 4) && std::abs(trace - n) < 0.5;
-}
-
-template <class T>
-bool is_finite(const Stack<const T>& matrix) {
-  bool finite = true;
-  for (Index i = 0; i < matrix.rows; ++i) {
-    for (Index j = 0; j < matrix.cols; ++j) {
-      finite &= std::isfinite(std::real(matrix(i, j))) && std::isfinite(std::imag(matrix(i, j)));
-    }
-  }
-  return finite;
-}
 
 template <class T>
 Equilibrated<T>::Equilibrated(Index n, Index most_right_sides, Arena& arena)
@@ -107,18 +103,56 @@ Equilibrated<T>::Equilibrated(Index n, Index most_right_sides, Arena& arena)
       right_sides_(Stack<T>::row_major(arena.take<T>(n * most_right_sides), n, most_right_sides)),
       row_exponents_(arena.take<int>(n)),
       column_exponents_(arena.take<int>(n)),
-      side_exponents_(arena.take<int>(most_right_sides)) {}
+      side_exponents_(arena.take<int>(most_right_sides)),
+      other_exponents_(arena.take<int>(2 * n)),
+      means_(arena.take<double>(2 * n)) {}
 
 template <class T>
 Stack<const T> Equilibrated<T>::scale_matrix(const Stack<const T>& a) {
-  for (Index i = 0; i < a.rows; ++i) {
-    double largest = 0;
-    for (Index j = 0; j < a.cols; ++j) largest = std::max(largest, largest_part(a(i, j)));
-    row_exponents_[i] = exponent_to_unit(exponent_of(largest));
+  const Index n = a.rows;
+  std::fill_n(column_exponents_, n, 0);
+  const Index rows_first =
+      scale_columns_then_rows(a.transposed(), column_exponents_, row_exponents_);
+  const bool any_light = *std::max_element(column_exponents_, column_exponents_ + n) > 0;
+  std::fill_n(other_exponents_, n, 0);
+  const Index columns_first = scale_columns_then_rows(a, other_exponents_, other_exponents_ + n);
+  if (columns_first > rows_first || (columns_first == rows_first && any_light)) {
+    std::copy_n(other_exponents_, n, row_exponents_);
+    std::copy_n(other_exponents_ + n, n, column_exponents_);
   }
-  find_column_exponents(a, row_exponents_, column_exponents_);
   scale(a, matrix_, row_exponents_, column_exponents_);
   return matrix_;
+}
+
+template <class T>
+bool Equilibrated<T>::rescale_by_means(const Stack<const T>& a) {
+  const Index n = a.rows;
+  // An entry this far below the others hides a scaling, and is not just a small random value.
+  constexpr int kUnlike = -std::numeric_limits<Real<T>>::digits / 2;
+  Index nonzeros = 0;
+  Index unlike = 0;
+  for (Index i = 0; i < n; ++i) {
+    for (Index j = 0; j < n; ++j) {
+      if (a(i, j) == T{}) continue;
+      ++nonzeros;
+      unlike +=
+          exponent_of(largest_part(a(i, j))) + row_exponents_[i] + column_exponents_[j] < kUnlike;
+    }
+  }
+  if (unlike * 64 < nonzeros || nonzeros == 0) return false;
+
+  constexpr int kMaxSweeps = 256;
+  std::copy_n(row_exponents_, n, means_);
+  std::copy_n(column_exponents_, n, means_ + n);
+  for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
+    centre_columns(a, means_, means_ + n);
+    if (centre_columns(a.transposed(), means_ + n, means_) < 1.0 / 64) break;
+  }
+  std::transform(means_, means_ + n, row_exponents_,
+                 [](double mean) { return static_cast<int>(std::lround(mean)); });
+  scale_columns_then_rows(a, row_exponents_, column_exponents_);
+  scale(a, matrix_, row_exponents_, column_exponents_);
+  return true;
 }
 
 template <class T>
@@ -139,10 +173,7 @@ void Equilibrated<T>::unscale_solution() {
   scale<T>(right_sides_, right_sides_, column_exponents_, side_exponents_, -1);
 }
 
-#define SHOAL_INSTANTIATE(T)                                                       \
-  template bool passes_inverse_test(const Stack<const T>&, const Stack<const T>&); \
-  template bool is_finite(const Stack<const T>&);                                  \
-  template class Equilibrated<T>;
+#define SHOAL_INSTANTIATE(T) template class Equilibrated<T>;
 SHOAL_FOR_EACH_FLOATING_TYPE(SHOAL_INSTANTIATE)
 #undef SHOAL_INSTANTIATE
 

@@ -1,18 +1,9 @@
 #pragma once
 
-#include "shoal/status.hpp"
 #include "src/arena.hpp"
 #include "src/stack.hpp"
 
 namespace shoal::cpu {
-
-/// Whether x can be trusted as the inverse of a: the test of singularity to working precision.
-/// Scaling the rows or columns of a does not change it.
-template <class T>
-bool passes_inverse_test(const Stack<const T>& a, const Stack<const T>& x);
-
-template <class T>
-bool is_finite(const Stack<const T>& matrix);
 
 /// A copy of one system with its rows, columns and right-hand sides scaled by powers of two.
 /// Scaling works on exponents, so nothing that matters leaves the range on the way.
@@ -21,8 +12,15 @@ class Equilibrated {
  public:
   Equilibrated(Index n, Index most_right_sides, Arena& arena);
 
-  /// Both return the scaled copy of a finite matrix.
+  /// Returns the scaled copy of a finite matrix. Rows go first or columns do, whichever gives the
+  /// larger determinant.
   Stack<const T> scale_matrix(const Stack<const T>& a);
+
+  /// Scales it again by the mean exponents of its entries, which undoes a scaling of both sides
+  /// even in a sparse matrix. Returns false, and does nothing, if its entries are alike already.
+  bool rescale_by_means(const Stack<const T>& a);
+
+  /// Returns the scaled copy of finite right-hand sides.
   Stack<const T> scale_right_sides(const Stack<const T>& b);
 
   /// Room for the results of the scaled system, row-major.
@@ -40,6 +38,9 @@ class Equilibrated {
   int* row_exponents_;
   int* column_exponents_;
   int* side_exponents_;
+  /// Room for 2n more of each.
+  int* other_exponents_;
+  double* means_;
 };
 
 }  // namespace shoal::cpu

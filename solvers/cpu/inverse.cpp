@@ -13,66 +13,125 @@
 #include "solvers/cpu/careful-inl.hpp"
 #include "solvers/cpu/lane_elimination-inl.hpp"
 #include "src/cpu/stage-inl.hpp"
+#include "src/cpu/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
 namespace {
 
+/// Where panels overtake lanes, as measured.
+template <class T>
+constexpr int kMaxLaneInverse = kIsComplex<T>     ? (sizeof(Real<T>) == sizeof(float) ? 21 : 15)
+                                : kLanes<T> >= 16 ? 28
+                                : kLanes<T> >= 8  ? 21
+                                                  : 16;
+
 /// Undoes the row exchanges, as exchanges of columns in reverse order.
 template <class T, class Matrix, class Size>
-HWY_INLINE void exchange_columns(Matrix x, Size n, const LaneValues<T>& pivot_rows) {
+HWY_INLINE void exchange_columns(Matrix x, Size n, LaneValues<T> pivot_rows) {
   in_register_chunks<T>(0, n, [&]<int Width>(int i, Fixed<Width> width) SHOAL_INLINE_LAMBDA {
     repeat(2, plus<1>(n), [&](int from_end) SHOAL_INLINE_LAMBDA {
       const int k = n - from_end;
-      std::array<Pack<T>, Width> held;
-      repeat(0, width, [&](int r) SHOAL_INLINE_LAMBDA { held[r] = x.get(i + r, k); });
-      const auto displaced = held;
+      std::array<Pack<T>, Width> moving;
+      repeat(0, width, [&](int r) SHOAL_INLINE_LAMBDA { moving[r] = x.get(i + r, k); });
+      const auto displaced = moving;
       repeat(k + 1, n, [&](int j) SHOAL_INLINE_LAMBDA {
-        const auto chosen = is_row<T>(pivot_rows[k], j);
+        const auto chosen = is_row<T>(pivot_rows.get(k), j);
         repeat(0, width, [&](int r) SHOAL_INLINE_LAMBDA {
           const Pack<T> value = x.get(i + r, j);
           x.set(i + r, j, select(chosen, displaced[r], value));
-          held[r] = select(chosen, value, held[r]);
+          moving[r] = select(chosen, value, moving[r]);
         });
       });
-      repeat(0, width, [&](int r) SHOAL_INLINE_LAMBDA { x.set(i + r, k, held[r]); });
+      repeat(0, width, [&](int r) SHOAL_INLINE_LAMBDA { x.set(i + r, k, moving[r]); });
     });
   });
 }
 
-/// Inverts a group whose rows are n + 1 packs apart, and returns the lanes that can be trusted.
-/// Each step uses up the first column and adds one at the end, so the inverse starts n packs on.
+/// A group in scratch. Its rows are n + 1 packs apart: each step uses up the first column and adds
+/// one at the end, so the inverse starts n packs on.
 template <class T, class Size>
-HWY_INLINE Mask<T> invert_group(Real<T>* group, Size n, Prefetch& prefetch) {
-  const LaneMatrix<T, decltype(plus<1>(n))> a{group, plus<1>(n)};
-  LaneValues<T> scales;
-  LaneValues<T> weights;
-  LaneValues<T> pivot_rows;
-  scale_rows<T>(a, n, scales, weights);
-  repeat(0, n, [&](int k) SHOAL_INLINE_LAMBDA {
-    const LanePivot<T> pivot = eliminate<true, T>(a.from_column(k), n, k, 1, n);
-    pivot_rows[k] = pivot.row;
-    weights[k] = hn::Max(weights[k], pivot.size);  // A larger pivot shows growth.
-    prefetch.tick();
-  });
-  const auto x = a.from_column(n);
-  exchange_columns<T>(x, n, pivot_rows);
+class InverseGroup {
+ public:
+  static constexpr Index packs(Index n) { return n * (n + 2) + ceil_div<Index>(3 * n, kParts<T>); }
 
-  auto size = hn::Zero(Tag<T>());
-  auto weighted_size = size;
-  auto scale_sum = size;
-  repeat(0, n, [&](int i) SHOAL_INLINE_LAMBDA {
-    Vec<T> row_sum;
-    repeat(0, n, [&](int j) SHOAL_INLINE_LAMBDA {
-      const Pack<T> value = x.get(i, j);
-      row_sum = j == 0 ? magnitude(value) : hn::Add(row_sum, magnitude(value));
-      x.set(i, j, scale(value, scales[j]));
+  HWY_INLINE InverseGroup(Real<T>* data, Size n)
+      : n_(n),
+        a_{data, plus<1>(n)},
+        scales_{a_.at(n, n)},
+        weights_{scales_.data + n * kLanes<T>},
+        pivot_rows_{weights_.data + n * kLanes<T>} {}
+
+  HWY_INLINE void step(int k) const {
+    if (k == 0) scale_rows<T>(a_, n_, n_, scales_, weights_);
+    const LanePivot<T> pivot = eliminate<true, T>(a_.from_column(k), n_, k, 1, n_);
+    pivot_rows_.set(k, pivot.row);
+    weights_.set(k, hn::Max(weights_.get(k), pivot.size));  // A larger pivot shows growth.
+  }
+
+  /// Returns the lanes that can be trusted.
+  HWY_INLINE Mask<T> finish() const {
+    const auto x = a_.from_column(n_);
+    exchange_columns<T>(x, n_, pivot_rows_);
+    auto size = hn::Zero(Tag<T>());
+    auto weighted_size = size;
+    auto scale_sum = size;
+    repeat(0, n_, [&](int i) SHOAL_INLINE_LAMBDA {
+      auto row_sum = hn::Zero(Tag<T>());
+      repeat(0, n_, [&](int j) SHOAL_INLINE_LAMBDA {
+        const Pack<T> value = x.get(i, j);
+        row_sum = j == 0 ? magnitude(value) : hn::Add(row_sum, magnitude(value));
+        x.set(i, j, scale(value, scales_.get(j)));
+      });
+      size = hn::Add(size, row_sum);
+      weighted_size = hn::MulAdd(row_sum, weights_.get(i), weighted_size);
+      scale_sum = hn::Add(scale_sum, scales_.get(i));
     });
-    size = hn::Add(size, row_sum);
-    weighted_size = hn::MulAdd(row_sum, weights[i], weighted_size);
-    scale_sum = hn::Add(scale_sum, scales[i]);
-  });
-  return hn::And(inverse_is_in_range<T>(size, scale_sum), inverse_is_modest<T>(weighted_size));
+    return hn::And(inverse_is_in_range<T>(size, scale_sum), inverse_is_modest<T>(weighted_size));
+  }
+
+ private:
+  Size n_;
+  LaneMatrix<T, decltype(plus<1>(Size()))> a_;
+  LaneValues<T> scales_;
+  LaneValues<T> weights_;
+  LaneValues<T> pivot_rows_;
+};
+
+/// Inverts whole groups of a batch with no gaps from memory to memory, all in registers. Stops
+/// before a group with a lane that cannot be trusted, and returns the number of matrices done.
+template <class T, int N, bool ColumnMajor>
+HWY_NOINLINE Index invert_packed(const T* a, T* x, Index count) {
+  using R = Real<T>;
+  using Group = InverseGroup<T, Fixed<N>>;
+  constexpr int kLength = N * N * kParts<T>;
+  const auto slot = [](Index i) SHOAL_INLINE_LAMBDA {
+    const Index line = i / kParts<T> / N;
+    const Index place = i / kParts<T> % N;
+    const Index pack = ColumnMajor ? place * (N + 1) + line : line * (N + 1) + place;
+    return pack * Pack<T>::kSize + i % kParts<T> * kLanes<T>;
+  };
+  Index done = 0;
+  for (; done + kLanes<T> <= count; done += kLanes<T>) {
+    const R* const from = reals(a) + done * kLength;
+    R* const to = reals(x) + done * kLength;
+    HWY_ALIGN std::array<R, Group::packs(N) * Pack<T>::kSize> memory;
+    prefetch_ahead<kLength * sizeof(Vec<T>)>(from);
+    read_across<R>(lines_from(from, kLength, kLanes<T>), Fixed<kLength>(),
+                   [&](Index i, Vec<T> values)
+                       SHOAL_INLINE_LAMBDA { hn::Store(values, Tag<T>(), &memory[slot(i)]); });
+    const Group group(memory.data(), {});
+    repeat(0, Fixed<N>(), [&](int k) SHOAL_INLINE_LAMBDA {
+      if (k == N / 2) prefetch_ahead<kLength * sizeof(Vec<T>)>(to);
+      group.step(k);
+    });
+    if (!hn::AllTrue(Tag<T>(), group.finish())) break;
+    write_across<R>(lines_from(to, kLength, kLanes<T>), Fixed<kLength>(),
+                    [&](Index i) SHOAL_INLINE_LAMBDA {
+                      return hn::Load(Tag<T>(), &memory[N * Pack<T>::kSize + slot(i)]);
+                    });
+  }
+  return done;
 }
 
 template <class T>
@@ -82,7 +141,7 @@ class LaneInverse {
       : piece_(piece),
         a_(piece.operand<const T>(0)),
         n_(static_cast<int>(a_.rows)),
-        groups_(groups_per_block<T>(packs(), piece.count())),
+        groups_(groups_per_block<T>(packs(), piece.count(), a_.batch_stride == 1)),
         block_{arena.take<Real<T>>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
         input_(a_, arena),
         output_(piece.operand<T>(1), arena),
@@ -90,39 +149,53 @@ class LaneInverse {
 
   void run() {
     const Stack<T> x = piece_.operand<T>(1);
-    input_.bind(a_, n_ + 1);
-    output_.bind(x, n_ + 1);
+    input_.bind(a_, n_ + 1, n_ <= kMaxStreamingSize);
+    output_.bind(x, n_ + 1, n_ <= kMaxStreamingSize);
     const Index capacity = groups_ * kLanes<T>;
+    Prefetch prefetch;
+    prefetch.add(a_, capacity, groups_ * n_);
+    prefetch.add(x, capacity, groups_ * n_);
     for (Index first = 0; first < piece_.count(); first += capacity) {
+      first += invert_if_packed(a_.from(first), x.from(first), piece_.count() - first);
       const Index count = std::min(capacity, piece_.count() - first);
-      Prefetch prefetch;
-      prefetch.aim(0, a_, first + capacity, capacity, groups_ * n_);
-      prefetch.aim(1, x, first + capacity, capacity, groups_ * n_);
-      input_.load(first, count, block_);
+      if (count == 0) break;
+      prefetch.start_at(first + capacity);
+      input_.load(a_.from(first), count, block_);
       with_size<T>(n_,
                    [&](auto n) SHOAL_INLINE_LAMBDA { invert_block(n, first, count, prefetch); });
-      output_.store(first, count, block_.shifted(n_));
+      output_.store(x.from(first), count, block_.shifted(n_));
     }
   }
 
  private:
-  [[nodiscard]] Index packs() const { return Index{n_} * (n_ + 2); }
+  [[nodiscard]] Index packs() const { return InverseGroup<T, int>::packs(n_); }
 
-  template <class Size>
-  HWY_NOINLINE void invert_block(Size n, Index first, Index count, Prefetch prefetch) {
-    for (Index done = 0; done < count; done += kLanes<T>) {
-      Real<T>* const group = block_.group(done / kLanes<T>);
-      const Mask<T> trusted = invert_group<T>(group, n, prefetch);
-      for_each_untrusted<T>(trusted, count - done,
-                            [&](Index lane) { redo(first + done, lane, group); });
+  static Index invert_if_packed(const Stack<const T>& a, const Stack<T>& x, Index count) {
+    if constexpr (!kIsComplex<T> && kLanes<T> > 1) {
+      const Index n = a.rows;
+      if (n < 2 || n > kMaxStreamingSize || !a.is_packed() || !x.is_packed() ||
+          a.row_stride != x.row_stride)
+        return 0;
+      return with_fixed<kMaxStreamingSize - 1>(n - 1, [&]<int M>(Fixed<M>) SHOAL_INLINE_LAMBDA {
+        return (a.row_stride == 1 ? invert_packed<T, M + 1, true>
+                                  : invert_packed<T, M + 1, false>)(a.data, x.data, count);
+      });
     }
+    return 0;
   }
 
-  HWY_NOINLINE void redo(Index first, Index lane, Real<T>* group) {
-    const Status::Code status = careful_.invert(a_.from(first + lane));
-    piece_.report(first + lane, status);
-    if (status != Status::ok) return;
-    LaneMatrix<T>{group, n_ + 1}.from_column(n_).set_matrix(lane, careful_.inverse());
+  template <class Size>
+  HWY_NOINLINE void invert_block(Size n, Index first, Index count, Prefetch& prefetch) {
+    eliminate_block<T>(
+        block_, count, n, prefetch,
+        [&](Real<T>* data) SHOAL_INLINE_LAMBDA { return InverseGroup<T, Size>(data, n); },
+        [&](Index matrix) { redo(first, matrix); });
+  }
+
+  HWY_NOINLINE void redo(Index first, Index matrix) {
+    const Status::Code status = careful_.invert(a_.from(first + matrix));
+    piece_.report(first + matrix, status);
+    if (status == Status::ok) block_.shifted(n_).set_matrix(matrix, n_ + 1, careful_.inverse());
   }
 
   Piece& piece_;
@@ -130,7 +203,7 @@ class LaneInverse {
   int n_;
   Index groups_;
   LaneBlock<T> block_;
-  LaneOperand<const T> input_;
+  LaneOperand<T> input_;
   LaneOperand<T> output_;
   CarefulSolver<T> careful_;
 };
@@ -145,6 +218,7 @@ class TileInverse {
     for (Index first = 0; first < piece_.count(); first += group_) {
       const Index count = std::min(group_, piece_.count() - first);
       const Stack<const T> a = a_.read(first, count);
+      prefetch_.start_at(first + group_);
       for (Index i = 0; i < count; ++i) invert(first + i, a.from(i), x_.place(first).from(i));
       x_.write(first, count);
     }
@@ -158,13 +232,14 @@ class TileInverse {
                    : 1),
         a_(a, a.has_contiguous_lines() ? 0 : group_, arena),
         x_(x, x.col_stride == 1 ? 0 : group_, arena),
-        careful_(piece, 0, arena) {}
+        careful_(piece, 0, arena) {
+    const Index ticks = Panels<T>::ticks(a.rows, a.cols, true);
+    prefetch_.add(a, group_, group_ * ticks);
+    prefetch_.add(x, group_, group_ * ticks, -group_);
+  }
 
   void invert(Index matrix, const Stack<const T>& a, const Stack<T>& x) {
-    Prefetch prefetch;
-    prefetch.aim(0, a_.operand(), matrix + 1, 1, a.rows);
-    prefetch.aim(1, x_.operand(), matrix, 1, a.rows);
-    const Verdict verdict = careful_.tile().invert(a, prefetch);
+    const Verdict verdict = careful_.tile().invert(a, prefetch_);
     if (verdict == Verdict::trusted) {
       careful_.tile().store_inverse(x);
       return;
@@ -172,7 +247,7 @@ class TileInverse {
     const bool confirmed = verdict == Verdict::doubtful && careful_.is_regular(a);
     const Status::Code status = confirmed ? Status::ok : careful_.invert(a);
     piece_.report(matrix, status);
-    if (status == Status::ok) copy_matrix(careful_.inverse(), x);
+    if (status == Status::ok) copy_stack(careful_.inverse(), x, 1);
   }
 
   Piece& piece_;
@@ -180,13 +255,14 @@ class TileInverse {
   Stage<const T> a_;
   Stage<T> x_;
   CarefulSolver<T> careful_;
+  Prefetch prefetch_;
 };
 
 template <class T>
 Plan plan_for(Piece& piece) {
   const Index n = piece.operand<T>(0).rows;
   if (n == 0) return {[](Piece&, Arena) {}};
-  if (n <= kMaxLaneSize<T>) return plan_worker<LaneInverse<T>>(piece, kLanes<T>);
+  if (n <= kMaxLaneInverse<T>) return plan_worker<LaneInverse<T>>(piece, kLanes<T>);
   return plan_worker<TileInverse<T>>(piece, 1, n > kMaxPanelSize);
 }
 

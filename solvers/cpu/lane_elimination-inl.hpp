@@ -12,26 +12,25 @@
 #include <array>
 #include <type_traits>
 
+#include "solvers/cpu/rebalance-inl.hpp"
 #include "solvers/cpu/screen-inl.hpp"
 #include "src/cpu/lanes-inl.hpp"
+#include "src/cpu/prefetch.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
 
-/// The largest n for lanes. Above it, a group no longer fits the L1 cache and panels are faster.
-template <class T>
-inline constexpr int kMaxLaneSize = kLanes<T> >= 16  ? 22
-                                    : kLanes<T> >= 8 ? 16
-                                                     : 12;
+/// No op uses lanes for a larger n. Up to it, they beat panels at LU.
+inline constexpr int kMaxLaneSize = 32;
+
+/// Up to this n, moving a matrix costs more than the arithmetic on it.
+inline constexpr int kMaxStreamingSize = 4;
 
 /// The largest n that gets unrolled code of its own.
 template <class T>
 inline constexpr int kMaxUnrolledSize = kLanes<T> == 1  ? 1
                                         : kIsComplex<T> ? 4
                                                         : 6;
-
-template <class T>
-using LaneValues = std::array<Vec<T>, kMaxLaneSize<T>>;
 
 template <int Offset, class Size>
 HWY_INLINE auto plus(Size size) {
@@ -52,14 +51,27 @@ HWY_INLINE void with_size(int n, const Body& body) {
   }
 }
 
-/// Calls redo(lane) for each of the first `count` lanes that is not trusted.
-template <class T, class Redo>
-HWY_INLINE void for_each_untrusted(Mask<T> trusted, Index count, const Redo& redo) {
-  if (HWY_LIKELY(hn::AllTrue(Tag<T>(), trusted))) return;
-  HWY_ALIGN std::array<Real<T>, kLanes<T>> flags;
-  hn::Store(hn::IfThenElseZero(trusted, splat<T>(1)), Tag<T>(), flags.data());
-  for (Index lane = 0; lane < std::min<Index>(count, kLanes<T>); ++lane) {
-    if (flags[lane] == 0) redo(lane);
+/// Takes the groups of a block through each step together, so that one group's arithmetic fills
+/// another's wait for its pivot. `group_at(data)` has step(k), and finish(), which returns the
+/// lanes to trust. Calls redo(matrix) for the others. Ticks n times per group.
+template <class T, class Size, class GroupAt, class Redo>
+HWY_INLINE void eliminate_block(const LaneBlock<T> block, Index count, Size n, Prefetch& prefetch,
+                                const GroupAt& group_at, const Redo& redo) {
+  const Index groups = ceil_div<Index>(count, kLanes<T>);
+  repeat(0, n, [&](int k) SHOAL_INLINE_LAMBDA {
+    for (Index g = 0; g < groups; ++g) {
+      if (n > kMaxStreamingSize) prefetch.tick();
+      group_at(block.group(g)).step(k);
+    }
+  });
+  for (Index g = 0; g < groups; ++g) {
+    const Mask<T> trusted = group_at(block.group(g)).finish();
+    if (HWY_LIKELY(hn::AllTrue(Tag<T>(), trusted))) continue;
+    HWY_ALIGN std::array<Real<T>, kLanes<T>> flags;
+    hn::Store(hn::IfThenElseZero(trusted, splat<T>(1)), Tag<T>(), flags.data());
+    for (Index i = g * kLanes<T>; i < std::min(count, (g + 1) * kLanes<T>); ++i) {
+      if (flags[i % kLanes<T>] == 0) redo(i);
+    }
   }
 }
 
@@ -73,24 +85,52 @@ HWY_INLINE void in_register_chunks(int first, Size last, const Body& body) {
   }
 }
 
-/// Scales each row of the leading square to about 1, and finds the columns' weights.
-template <class T, class Matrix, class Size>
-HWY_INLINE void scale_rows(Matrix a, Size n, LaneValues<T>& scales, LaneValues<T>& weights) {
+/// Multiplies the rows by `factors`, and finds each column's weight.
+template <class T, class Matrix, class Size, class Cols>
+HWY_INLINE void multiply_rows(Matrix a, Size n, Cols cols, LaneValues<T> factors,
+                              LaneValues<T> weights) {
+  repeat(0, cols, [&](int j) SHOAL_INLINE_LAMBDA {
+    auto largest = hn::Zero(Tag<T>());
+    repeat(0, n, [&](int i) SHOAL_INLINE_LAMBDA {
+      const Pack<T> value = scale(a.get(i, j), factors.get(i));
+      a.set(i, j, value);
+      largest = i == 0 ? magnitude(value) : hn::Max(largest, magnitude(value));
+    });
+    weights.set(j, largest);
+  });
+}
+
+template <class T>
+HWY_NOINLINE void rebalance_rows(LaneMatrix<T> a, int n, int cols, Mask<T> unlike,
+                                 LaneValues<T> scales, LaneValues<T> weights) {
+  HWY_ALIGN std::array<Real<T>, kMaxLaneSize * kLanes<T>> memory;
+  const LaneValues<T> corrections{memory.data()};
+  find_row_corrections<T, false>([&](int i, int j) SHOAL_INLINE_LAMBDA { return a.get(i, j); }, n,
+                                 n, unlike, scales, weights, corrections);
+  multiply_rows<T>(a, n, cols, corrections, weights);
+  for (int i = 0; i < n; ++i) scales.set(i, hn::Mul(scales.get(i), corrections.get(i)));
+}
+
+/// Scales each row so that its first n entries reach about 1, and finds the columns' weights.
+template <class T, class Matrix, class Size, class Cols>
+HWY_INLINE void scale_rows(Matrix a, Size n, Cols cols, LaneValues<T> scales,
+                           LaneValues<T> weights) {
+  auto least = hn::Zero(Tag<T>());
+  auto greatest = least;
   repeat(0, n, [&](int i) SHOAL_INLINE_LAMBDA {
     auto largest = magnitude(a.get(i, 0));
     repeat(1, n,
            [&](int j) SHOAL_INLINE_LAMBDA { largest = hn::Max(largest, magnitude(a.get(i, j))); });
-    scales[i] = unit_scale<T>(largest);
+    const auto factor = unit_scale<T>(largest);
+    scales.set(i, factor);
+    least = i == 0 ? factor : hn::Min(least, factor);
+    greatest = i == 0 ? factor : hn::Max(greatest, factor);
   });
-  repeat(0, n, [&](int j) SHOAL_INLINE_LAMBDA {
-    auto largest = hn::Zero(Tag<T>());
-    repeat(0, n, [&](int i) SHOAL_INLINE_LAMBDA {
-      const Pack<T> value = scale(a.get(i, j), scales[i]);
-      a.set(i, j, value);
-      largest = i == 0 ? magnitude(value) : hn::Max(largest, magnitude(value));
-    });
-    weights[j] = largest;
-  });
+  multiply_rows<T>(a, n, cols, scales, weights);
+  if (const auto unlike = are_unlike<T>(least, greatest);
+      HWY_UNLIKELY(!hn::AllFalse(Tag<T>(), unlike))) {
+    rebalance_rows<T>({a.data, a.pitch}, n, cols, unlike, scales, weights);
+  }
 }
 
 template <class T>

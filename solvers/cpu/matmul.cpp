@@ -14,6 +14,7 @@
 
 #include "solvers/cpu/matmul_lanes-inl.hpp"
 #include "solvers/cpu/matmul_rows-inl.hpp"
+#include "solvers/cpu/matvec_dots-inl.hpp"
 #include "src/cpu/stage-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -56,30 +57,26 @@ class LaneMatmul {
   LaneMatmul(Piece& piece, Arena& arena)
       : count_(piece.count()),
         p_(product_of<T>(piece)),
-        groups_(groups_per_block<T>(packs(), count_)),
+        groups_(groups_per_block<T>(packs(), count_, p_.c.batch_stride == 1)),
         block_{arena.take<Real<T>>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
         a_(p_.a, arena),
         b_(p_.b, arena),
         c_(p_.c, arena) {}
 
   void run() {
-    a_.bind(p_.a, p_.a.cols);
-    b_.bind(p_.b, p_.b.cols);
-    c_.bind(p_.c, p_.c.cols);
+    a_.bind(p_.a, p_.a.cols, true);
+    b_.bind(p_.b, p_.b.cols, true);
+    c_.bind(p_.c, p_.c.cols, true);
     const LaneBlock<T> b_block = block_.shifted(elements(p_.a));
     const LaneBlock<T> c_block = b_block.shifted(elements(p_.b));
     const Index capacity = groups_ * kLanes<T>;
     for (Index first = 0; first < count_; first += capacity) {
       const Index count = std::min(capacity, count_ - first);
-      Prefetch prefetch;
-      prefetch.aim(0, p_.a, first + capacity, capacity, groups_ * p_.c.rows);
-      prefetch.aim(1, p_.b, first + capacity, capacity, groups_ * p_.c.rows);
-      prefetch.aim(2, p_.c, first + capacity, capacity, groups_ * p_.c.rows);
-      a_.load(first, count, block_);
-      b_.load(first, count, b_block);
-      if (p_.beta != T{0}) c_.load(first, count, c_block);
-      multiply_lanes(p_, block_, ceil_div<Index>(count, kLanes<T>), prefetch);
-      c_.store(first, count, c_block);
+      a_.load(p_.a.from(first), count, block_);
+      b_.load(p_.b.from(first), count, b_block);
+      if (p_.beta != T{0}) c_.load(p_.c.from(first), count, c_block);
+      multiply_lanes(p_, block_, ceil_div<Index>(count, kLanes<T>));
+      c_.store(p_.c.from(first), count, c_block);
     }
   }
 
@@ -90,8 +87,8 @@ class LaneMatmul {
   Product<T> p_;
   Index groups_;
   LaneBlock<T> block_;
-  LaneOperand<const T> a_;
-  LaneOperand<const T> b_;
+  LaneOperand<T> a_;
+  LaneOperand<T> b_;
   LaneOperand<T> c_;
 };
 
@@ -112,6 +109,10 @@ class RowMatmul {
 
   void run() {
     const Index ticks = block_ * RowProduct<T>::ticks(p_);
+    Prefetch prefetch;
+    prefetch.add(p_.a, block_, ticks);
+    prefetch.add(p_.b, block_, ticks);
+    prefetch.add(p_.c, block_, ticks);
     for (Index first = 0; first < count_; first += group_) {
       const Index count = std::min(group_, count_ - first);
       Product<T> staged = p_;
@@ -119,10 +120,7 @@ class RowMatmul {
       staged.b = b_.read(first, count);
       staged.c = p_.beta == T{0} ? c_.place(first) : c_.read(first, count);
       for (Index done = 0; done < count; done += block_) {
-        Prefetch prefetch;
-        prefetch.aim(0, p_.a, first + done + block_, block_, ticks);
-        prefetch.aim(1, p_.b, first + done + block_, block_, ticks);
-        prefetch.aim(2, p_.c, first + done + block_, block_, ticks);
+        prefetch.start_at(first + done + block_);
         RowProduct<T>::multiply(staged.from(done), std::min(block_, count - done), prefetch);
       }
       c_.write(first, count);
@@ -190,11 +188,20 @@ class BlasMatmul {
 };
 
 template <class T>
+bool suits_dots(const Product<T>& p) {
+  return p.c.rows == 1 && p.c.col_stride == 1 && p.b.row_stride == 1;
+}
+
+/// The limits are measured.
+template <class T>
 bool suits_lanes(const Product<T>& p) {
   const Index largest = std::max({p.c.rows, p.c.cols, p.a.cols});
-  const bool interleaved = p.c.batch_stride == 1;
-  if (p.c.rows == 1) return largest <= (interleaved ? 32 : 4);
-  return largest <= (interleaved ? 12 : 2);
+
+  const bool is_vector = p.c.rows == 1;
+  if (p.c.batch_stride == 1 && elements(p.c) > 1)
+    return largest <= (is_vector ? 64 : 28 / kParts<T>);
+  if (suits_dots(p)) return largest <= std::max(3, kLanes<T> / 2 - 1);
+  return largest * sizeof(T) <= 16 && largest <= 3;
 }
 
 template <class T>
@@ -206,7 +213,10 @@ Plan plan_for(Piece& piece) {
     return plan_worker<BlasMatmul<T>>(piece, 1, true);
   }
   if constexpr (kLanes<T> > 1) {
-    if (!suits_lanes(p)) return plan_worker<RowMatmul<T>>(piece, 1);
+    if (!suits_lanes(p)) {
+      if (!suits_dots(p)) return plan_worker<RowMatmul<T>>(piece, 1);
+      return {[](Piece& part, Arena) { multiply_dots(product_of<T>(part), part.count()); }};
+    }
   }
   return plan_worker<LaneMatmul<T>>(piece, kLanes<T>);
 }

@@ -1,7 +1,5 @@
 // Multiplies one matrix at a time, holding a few rows by a few vectors of c in registers.
-//
-// Each element is summed in order of k, and a complex one as four real sums. The lane kernel does
-// the same, so the choice between them, which depends on strides, never changes a bit.
+// It sums as ProductSum does.
 
 #if defined(SHOAL_SOLVERS_CPU_MATMUL_ROWS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SHOAL_SOLVERS_CPU_MATMUL_ROWS_INL
@@ -29,9 +27,10 @@ class RowProduct {
   static constexpr int kMaxRows = 6 / kParts<T>;
 
  public:
-  /// How often multiply() ticks per matrix.
+  /// How often multiply() ticks per matrix.  Its streams are a, b and c.
   static Index ticks(const Product<T>& p) {
-    return ceil_div<Index>(p.c.rows, kMaxRows) * ceil_div<Index>(vectors(p), kMaxVectors);
+    return ceil_div<Index>(p.c.rows, kMaxRows) * ceil_div<Index>(vectors(p), kMaxVectors) *
+           p.a.cols;
   }
 
   static void multiply(const Product<T>& p, Index count, Prefetch& prefetch) {
@@ -83,9 +82,9 @@ class RowProduct {
   /// The same tile of `count` matrices, starting `column` reals into row `row`.
   template <int Rows, int Vectors>
   static HWY_NOINLINE void multiply_tiles(const Product<T>& product, Index row, Index column,
-                                          Index count, Prefetch& shared_prefetch) {
+                                          Index count, Prefetch& prefetch) {
     const Product<T> p = product;
-    Prefetch prefetch = shared_prefetch;
+    auto streams = prefetch.contiguous_streams();
     const Tag<T> d;
     const Index tail =
         std::min<Index>(p.c.cols * kParts<T> - column - (Vectors - 1) * kWidth, kWidth);
@@ -104,19 +103,30 @@ class RowProduct {
     const bool accumulates = p.beta != T{0};
 
     for (Index matrix = 0; matrix < count; ++matrix) {
-      prefetch.tick();
       // Part 0 sums with the real parts of a, and part 1 with its imaginary parts.
       std::array<std::array<Pack<T>, Vectors>, Rows> sums;
       each([&](int i, int v) SHOAL_INLINE_LAMBDA { sums[i][v] = Pack<T>::all(0); });
       const T* a = &p.a.from(matrix)(row, 0);
       const R* b = reals(p.b.from(matrix).data) + column;
       for (Index k = p.a.cols; k > 0; --k, a += p.a.col_stride, b += p.b.row_stride * kParts<T>) {
+        repeat(0, Fixed<Prefetch::kStreams>(), [&](int s) SHOAL_INLINE_LAMBDA {
+          // A single row uses each line of b once, and so needs them as fast as it loads.
+          const int lines =
+              Rows == 1 && s == 1 ? ceil_div<int>(Vectors * sizeof(Vec<T>), kCacheLine) : 1;
+          for (Index line = 0; line < lines; ++line)
+            prefetch_line(streams[s].next + line * kCacheLine);
+          streams[s].next += streams[s].step;
+        });
         std::array<Vec<T>, Vectors> right;
-        repeat(0, Fixed<Vectors>(), [&](int v) SHOAL_INLINE_LAMBDA { right[v] = load(b, v); });
-        each([&](int i, int v) SHOAL_INLINE_LAMBDA {
-          sums[i][v] = Pack<T>::of([&](int part) SHOAL_INLINE_LAMBDA {
-            const auto left = splat<T>(reals(a + i * p.a.row_stride)[part]);
-            return hn::MulAdd(left, right[v], sums[i][v].part[part]);
+        repeat(0, Fixed<Vectors>(),
+               [&](int v) SHOAL_INLINE_LAMBDA { right[v] = held(load(b, v)); });
+        repeat(0, Fixed<Rows * kParts<T>>(), [&](int r) SHOAL_INLINE_LAMBDA {
+          const int i = r / kParts<T>;
+          const int part = r % kParts<T>;
+          auto left = splat<T>(reals(a + i * p.a.row_stride)[part]);
+          if constexpr (Vectors > 1) left = held(left);
+          repeat(0, Fixed<Vectors>(), [&](int v) SHOAL_INLINE_LAMBDA {
+            sums[i][v].part[part] = hn::MulAdd(left, right[v], sums[i][v].part[part]);
           });
         });
       }
@@ -153,7 +163,7 @@ class RowProduct {
         }
       });
     }
-    shared_prefetch = prefetch;
+    prefetch.continue_from(streams);
   }
 };
 

@@ -1,8 +1,9 @@
 // Pivoted elimination on a tile, a panel of a few columns at a time.
 //
-// Rows never move: a step only records its pivot row. Step k adds m_k times that row to the matrix,
-// and a panel's steps combine into I + M E^T, where E picks the panel's pivot rows. The other
+// Within a panel rows do not move: step k only records its pivot row, and adds m_k times that row
+// to the matrix. A panel's steps combine into I + M E^T, where E picks its pivot rows. The other
 // columns then take the whole panel in one pass, with their pivot-row entries held in registers.
+// After that, LU moves the pivot rows to the top, so that later panels can skip them.
 
 #if defined(SHOAL_SOLVERS_CPU_PANELS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SHOAL_SOLVERS_CPU_PANELS_INL
@@ -48,31 +49,52 @@ class Panels {
   [[nodiscard]] int* pivot_rows() const { return pivot_rows_; }
   /// The magnitude of each column's pivot.
   [[nodiscard]] R* pivot_sizes() const { return pivot_sizes_; }
-  /// One column, holding -1 / pivot in each pivot's row.
+  /// One column, holding -1 / pivot in the row where each pivot ends up.
   [[nodiscard]] Tile<T> factors() const { return factors_; }
 
-  /// Eliminates in the leading square of `a`, and applies that to the rest of its `cols` columns.
-  /// Gauss-Jordan leaves in column k the column pivot_rows()[k] of a matrix that takes `a` to its
-  /// pivots. LU leaves row k of U in row pivot_rows()[k]. Ticks once per step.
-  template <bool Jordan>
-  void eliminate(const Tile<T> a, int cols, Prefetch& prefetch) {
-    reset_candidates(a);
+  /// About how often an elimination ticks.
+  static Index ticks(Index n, Index cols, bool jordan) {
+    return n +
+           ceil_div<Index>(n, kPanel) * ceil_div<Index>(cols - (jordan ? kPanel : n / 2), kPass);
+  }
+
+  /// Gauss-Jordan. Leaves in column k the column pivot_rows()[k] of the matrix that reduces `a` to
+  /// its pivots.
+  void invert(const Tile<T> a, Prefetch& prefetch) {
     const int n = a.rows;
+    reset_candidates(a, 0);
+    Pack<T>::all(0).store(factors_.at(a.blocks - 1, 0));
     for (int first = 0; first < n; first += kPanel) {
       with_fixed<kPanel>(n - first, [&]<int Width>(Fixed<Width>) SHOAL_INLINE_LAMBDA {
-        const Tile<T> multipliers = Jordan ? a.from_column(first) : multipliers_;
-        factor_panel<Jordan, Width>(a, first, multipliers, prefetch);
+        const Tile<T> panel = a.from_column(first);
         const int* const rows = pivot_rows_ + first;
-        update<Width>(a, first + Width, cols, multipliers, a, rows, prefetch);
-        if constexpr (Jordan) {
-          update<Width>(a, 0, first, multipliers, a, rows, prefetch);
-          for (int k = 0; k < Width; ++k) multipliers.column(k)[Tile<T>::offset(rows[k])] += 1;
-        }
+        factor_panel<Width>(a, first, panel, true, prefetch);
+        const Update update{a, panel, a, rows, 0, a.blocks};
+        apply<Width>(update, first + Width, n, prefetch);
+        apply<Width>(update, 0, first, prefetch);
+        for (int k = 0; k < Width; ++k) panel.column(k)[Tile<T>::offset(rows[k])] += 1;
       });
     }
   }
 
-  /// After LU: solves with U for the `cols` columns after the square, and leaves minus that in `x`.
+  /// LU. Leaves U in the leading square of `a`, and applies L's inverse to the rest of `cols`.
+  void factor(const Tile<T> a, int cols, Prefetch& prefetch) {
+    const int n = a.rows;
+    for (int first = 0; first < n; first += kPanel) {
+      reset_candidates(a, first);
+      with_fixed<kPanel>(n - first, [&]<int Width>(Fixed<Width>) SHOAL_INLINE_LAMBDA {
+        const int* const rows = pivot_rows_ + first;
+        factor_panel<Width>(a, first, multipliers_, false, prefetch);
+        const Exchanges exchanges = exchanges_to_top(first, Width);
+        apply<Width>({a, multipliers_, a, rows, first / kLanes<T>, a.blocks, &exchanges},
+                     first + Width, cols, prefetch);
+        for (int k = 0; k < Width; ++k) exchange<Width, 1>(exchanges, a.column(first + k), 0);
+      });
+    }
+  }
+
+  /// After factor(): solves with U for the `cols` columns after the square, leaving minus that in
+  /// x.
   void back_substitute(const Tile<T> a, int cols, const Tile<T> x) {
     const int n = a.rows;
     Prefetch idle;
@@ -81,9 +103,9 @@ class Panels {
         solve_triangle<Width>(a, first, cols, x);
         std::array<int, Width> rows;
         for (int k = 0; k < Width; ++k) rows[k] = first + k;
-        if (first > 0) {
-          update<Width>(a.from_column(n), 0, cols, a.from_column(first), x, rows.data(), idle);
-        }
+        apply<Width>(
+            {a.from_column(n), a.from_column(first), x, rows.data(), 0, ceil_div(first, kLanes<T>)},
+            0, first > 0 ? cols : 0, idle);
       });
     }
   }
@@ -92,18 +114,67 @@ class Panels {
   // The search for a pivot is one integer maximum. A key is a magnitude whose lowest bits are
   // replaced by a code for its row, which costs the comparison 9 bits of its precision.
   static constexpr Key kCodeMask = 511;
+  static constexpr Key kAllBits = std::numeric_limits<Key>::max();
   static_assert(kMaxPanelSize <= kCodeMask);
 
+  /// Swaps to make in order, as offsets in a column: top + k with others[k].
+  struct Exchanges {
+    int top;
+    std::array<int, kPanel> others;
+  };
+
+  /// target(:, j) += sum over k of panel(:, k) weights(rows[k], j), in blocks [first, last).
+  struct Update {
+    Tile<T> target;
+    Tile<T> panel;
+    Tile<T> weights;
+    const int* rows;
+    int first_block;
+    int last_block;
+    /// Made in each column afterwards, while it is in the L1 cache.
+    const Exchanges* exchanges = nullptr;
+  };
+
+  HWY_INLINE Exchanges exchanges_to_top(int first, int width) const {
+    Exchanges exchanges{first, {}};
+    std::array<int, kPanel> rows;
+    for (int k = 0; k < width; ++k) {
+      // An earlier swap may have moved this row down.
+      int row = pivot_rows_[first + k];
+      for (int i = 0; i < k; ++i) row = row == first + i ? rows[i] : row;
+      rows[k] = row;
+      exchanges.others[k] = static_cast<int>(Tile<T>::offset(row));
+    }
+    return exchanges;
+  }
+
+  template <int Width, int Columns>
+  static HWY_INLINE void exchange(const Exchanges& exchanges, R* column, Index column_size) {
+    // As integers, whose loads and stores do not compete with the vector units.
+    using Bits [[gnu::may_alias]] = Key;
+    auto* const bits = reinterpret_cast<Bits*>(column);
+    repeat(0, Fixed<Width>(), [&](int k) SHOAL_INLINE_LAMBDA {
+      const Index top = Tile<T>::offset(exchanges.top + k);
+      const Index other = exchanges.others[k];
+      repeat(0, Fixed<Columns * kParts<T>>(), [&](int i) SHOAL_INLINE_LAMBDA {
+        Bits* const part = bits + i / kParts<T> * column_size + i % kParts<T> * kLanes<T>;
+        const Key upper = part[top];
+        part[top] = part[other];
+        part[other] = upper;
+      });
+    });
+  }
+
   /// A candidate is ANDed with a magnitude to make its key. It is 0 for a used or padding row.
-  HWY_INLINE void reset_candidates(const Tile<T> a) {
+  HWY_INLINE void reset_candidates(const Tile<T> a, int first_row) {
     const KeyTag d;
-    for (int block = 0; block < a.blocks; ++block) {
-      const Keys all = hn::Sub(hn::Set(d, std::numeric_limits<Key>::max()), hn::Iota(d, 0));
-      const Keys own = hn::Sub(all, hn::Set(d, Key{block} * kLanes<T>));
-      hn::Store(hn::IfThenElseZero(hn::FirstN(d, a.rows_in(block)), own), d,
+    for (int block = first_row / kLanes<T>; block < a.blocks; ++block) {
+      const Keys rows = hn::Add(hn::Iota(d, 0), hn::Set(d, Key{block} * kLanes<T>));
+      const auto open =
+          hn::AndNot(hn::Lt(rows, hn::Set(d, first_row)), hn::Lt(rows, hn::Set(d, a.rows)));
+      hn::Store(hn::IfThenElseZero(open, hn::Sub(hn::Set(d, kAllBits), rows)), d,
                 candidates_ + Index{block} * kLanes<T>);
     }
-    Pack<T>::all(0).store(factors_.at(a.blocks - 1, 0));
   }
 
   static HWY_INLINE Keys keys_of(Pack<T> values, Keys candidates) {
@@ -113,12 +184,16 @@ class Panels {
   }
 
   /// Eliminates within columns [first, first + Width), and leaves M in `multipliers`.
-  template <bool Jordan, int Width>
-  HWY_NOINLINE void factor_panel(const Tile<T> a, int first, const Tile<T> multipliers,
+  template <int Width>
+  HWY_NOINLINE void factor_panel(const Tile<T> a, int first, const Tile<T> multipliers, bool jordan,
                                  Prefetch& prefetch) {
     const KeyTag d;
-    Key* const candidates = candidates_;
+    const Panels self = *this;
+    const Index top = jordan ? 0 : first / kLanes<T> * Pack<T>::kSize;
     const Index size = a.column_size();
+    const auto candidates = [&](Index at) SHOAL_INLINE_LAMBDA {
+      return self.candidates_ + (at >> (kParts<T> - 1));
+    };
     // Step k pivots on columns[k], updates the next Width - 1, and writes the one after them.
     std::array<R*, 2 * Width> columns;
     for (int k = 0; k < Width; ++k) {
@@ -126,15 +201,16 @@ class Panels {
       columns[Width + k] = multipliers.column(k);
     }
     Keys best = hn::Zero(d);
-    for (Index at = 0; at < size; at += Pack<T>::kSize) {
-      const Keys open = hn::Load(d, candidates + at / kParts<T>);
-      best = hn::Max(best, keys_of(Pack<T>::load(columns[0] + at), open));
+    for (Index at = top; at < size; at += Pack<T>::kSize) {
+      best = hn::Max(best, keys_of(Pack<T>::load(columns[0] + at), hn::Load(d, candidates(at))));
     }
     best = hn::MaxOfLanes(d, best);
+    // Gauss-Jordan changes every row but the pivot's, and LU only those still to be pivots.
+    const Keys lowest_changed = hn::Set(d, jordan ? -1 : 0);
 
     for (int k = 0; k < Width; ++k) {
       const int row = static_cast<int>(~hn::GetLane(best) & kCodeMask);
-      const Keys chosen = hn::Or(best, hn::Set(d, std::numeric_limits<Key>::max() - kCodeMask));
+      const Keys chosen = hn::Or(best, hn::Set(d, kAllBits - kCodeMask));
       const Index offset = Tile<T>::offset(row);
       std::array<R*, Width + 1> column;
       std::array<Pack<T>, Width> in_pivot_row;
@@ -151,50 +227,54 @@ class Panels {
 
       // The next pivot's column goes first, so that the other columns hide the search.
       best = hn::Zero(d);
-      for (Index at = 0; at < size; at += Pack<T>::kSize) {
-        Keys open = hn::Load(d, candidates + at / kParts<T>);
-        const auto is_pivot = hn::Eq(open, chosen);
-        open = hn::IfThenZeroElse(is_pivot, open);
-        hn::Store(open, d, candidates + at / kParts<T>);
-        const auto changes = Jordan ? hn::Not(is_pivot) : hn::Gt(open, hn::Zero(d));
+      for (Index at = top; at < size; at += Pack<T>::kSize) {
+        const Keys before = hn::Load(d, candidates(at));
+        const auto others = hn::Ne(before, chosen);
+        const Keys open = hn::IfThenElseZero(others, before);
+        hn::Store(open, d, candidates(at));
+        const auto changes = hn::And(others, hn::Gt(before, lowest_changed));
         const Pack<T> m = mul(
             zero_unless(hn::RebindMask(Tag<T>(), changes), Pack<T>::load(column[0] + at)), factor);
         m.store(column[Width] + at);
-        if constexpr (Width > 1) best = hn::Max(best, keys_of(update_column(1, at, m), open));
+        if constexpr (Width > 1) {
+          best = hn::Max(best, keys_of(update_column(1, at, m), open));
+        }
       }
       best = hn::MaxOfLanes(d, best);
-      for (Index at = 0; Width > 2 && at < size; at += Pack<T>::kSize) {
-        const Pack<T> m = Pack<T>::load(column[Width] + at);
+      for (Index at = top; Width > 2 && at < size; at += Pack<T>::kSize) {
+        const Pack<T> m = Pack<T>::load_once(column[Width] + at);
         repeat(2, Fixed<Width>(), [&](int c) SHOAL_INLINE_LAMBDA { update_column(c, at, m); });
       }
-      pivot_rows_[first + k] = row;
-      pivot_sizes_[first + k] = hn::GetLane(magnitude(in_pivot_row[0]));
-      factor.store_lane(factors_.data + offset);
+      self.pivot_rows_[first + k] = row;
+      self.pivot_sizes_[first + k] = hn::GetLane(magnitude(in_pivot_row[0]));
+      factor.store_lane(self.factors_.data + (jordan ? offset : Tile<T>::offset(first + k)));
       prefetch.tick();
     }
   }
 
-  /// For j in [first, last): target(:, j) += sum over k of panel(:, k) weights(rows[k], j).
+  /// Updates columns [first, last).
   template <int Width>
-  static HWY_NOINLINE void update(const Tile<T> target, int first, int last, const Tile<T> panel,
-                                  const Tile<T> weights, const int* rows, Prefetch& /*prefetch*/) {
-    const Index size = target.column_size();
+  static HWY_NOINLINE void apply(const Update& update, int first, int last, Prefetch& prefetch) {
+    const Update u = update;
+    const Index size = u.target.column_size();
     std::array<Index, Width> offsets;
-    for (int k = 0; k < Width; ++k) offsets[k] = Tile<T>::offset(rows[k]);
+    for (int k = 0; k < Width; ++k) offsets[k] = Tile<T>::offset(u.rows[k]);
     in_chunks<kPass>(first, last, [&]<int Pass>(int j, Fixed<Pass> pass) SHOAL_INLINE_LAMBDA {
       std::array<std::array<Pack<T>, Width>, Pass> weight;
-      repeat(0, pass, [&](int c) SHOAL_INLINE_LAMBDA {
-        repeat(0, Fixed<Width>(), [&](int k) SHOAL_INLINE_LAMBDA {
-          weight[c][k] = Pack<T>::broadcast(weights.data + (j + c) * size + offsets[k]);
+      repeat(0, Fixed<Width>(), [&](int k) SHOAL_INLINE_LAMBDA {
+        repeat(0, pass, [&](int c) SHOAL_INLINE_LAMBDA {
+          weight[c][k] = Pack<T>::broadcast(u.weights.data + (j + c) * size + offsets[k]);
         });
       });
-      R* sums_at = target.data + j * size;
-      for (const R* m = panel.data; m < panel.data + size; m += Pack<T>::kSize) {
+      R* sums_at = u.target.at(u.first_block, j);
+      const R* const end = u.panel.at(u.last_block, 0);
+      for (const R* m = u.panel.at(u.first_block, 0); m != end; m += Pack<T>::kSize) {
         std::array<Pack<T>, Pass> sums;
-        repeat(0, pass,
-               [&](int c) SHOAL_INLINE_LAMBDA { sums[c] = Pack<T>::load(sums_at + c * size); });
+        repeat(0, pass, [&](int c) SHOAL_INLINE_LAMBDA {
+          sums[c] = Pack<T>::load_once(sums_at + c * size);
+        });
         repeat(0, Fixed<Width>(), [&](int k) SHOAL_INLINE_LAMBDA {
-          const Pack<T> multiplier = Pack<T>::load(m + k * size);
+          const Pack<T> multiplier = Pack<T>::load_once(m + k * size);
           repeat(0, pass, [&](int c) SHOAL_INLINE_LAMBDA {
             sums[c] = mul_add(multiplier, weight[c][k], sums[c]);
           });
@@ -202,27 +282,28 @@ class Panels {
         repeat(0, pass, [&](int c) SHOAL_INLINE_LAMBDA { sums[c].store(sums_at + c * size); });
         sums_at += Pack<T>::kSize;
       }
+      if (u.exchanges != nullptr) exchange<Width, Pass>(*u.exchanges, u.target.column(j), size);
+      prefetch.tick();
     });
   }
 
   /// Finds rows [first, first + Width) of minus the solution, from U's block on the diagonal.
   template <int Width>
   HWY_NOINLINE void solve_triangle(const Tile<T> a, int first, int cols, const Tile<T> x) const {
-    std::array<Index, Width> offsets;
-    for (int k = 0; k < Width; ++k) offsets[k] = Tile<T>::offset(pivot_rows_[first + k]);
+    const auto entry = [&](const R* column, int k) SHOAL_INLINE_LAMBDA {
+      return Pack<T>::broadcast(column + Tile<T>::offset(first + k));
+    };
     const R* const factors = factors_.data;
     for (int j = 0; j < cols; ++j) {
       std::array<Pack<T>, Width> rest;
-      repeat(0, Fixed<Width>(), [&](int k) SHOAL_INLINE_LAMBDA {
-        rest[k] = Pack<T>::broadcast(a.column(a.rows + j) + offsets[k]);
-      });
+      repeat(0, Fixed<Width>(),
+             [&](int k) SHOAL_INLINE_LAMBDA { rest[k] = entry(a.column(a.rows + j), k); });
       repeat(0, Fixed<Width>(), [&](int step) SHOAL_INLINE_LAMBDA {
         const int k = Width - 1 - step;
-        const Pack<T> value = mul(rest[k], Pack<T>::broadcast(factors + offsets[k]));
+        const Pack<T> value = mul(rest[k], entry(factors, k));
         value.store_lane(x.column(j) + Tile<T>::offset(first + k));
         repeat(0, Fixed<Width>(), [&](int i) SHOAL_INLINE_LAMBDA {
-          if (i >= k) return;
-          rest[i] = mul_add(Pack<T>::broadcast(a.column(first + k) + offsets[i]), value, rest[i]);
+          if (i < k) rest[i] = mul_add(entry(a.column(first + k), i), value, rest[i]);
         });
       });
     }

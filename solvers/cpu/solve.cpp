@@ -21,56 +21,75 @@ namespace {
 
 constexpr int kLaneChunk = 16;
 
-/// Solves a group of n by `cols` augmented matrices in place, and returns the lanes to trust.
+/// A group of n by `cols` augmented matrices in scratch. The solutions replace the right-hand
+/// sides.
 template <class T, class Size, class Cols>
-HWY_INLINE Mask<T> solve_group(Real<T>* group, Size n, Cols cols, Prefetch& prefetch) {
-  const LaneMatrix<T, Cols> a{group, cols};
-  LaneValues<T> scales;
-  LaneValues<T> weights;
-  scale_rows<T>(a, n, scales, weights);
-  std::array<Vec<T>, kLaneChunk> given_sizes;
-  std::array<Vec<T>, kLaneChunk> scaled_sizes;
-  repeat(n, cols, [&](int j) SHOAL_INLINE_LAMBDA {
-    auto given = hn::Zero(Tag<T>());
-    auto scaled = given;
-    repeat(0, n, [&](int i) SHOAL_INLINE_LAMBDA {
-      const Pack<T> value = scale(a.get(i, j), scales[i]);
-      given = hn::Max(given, magnitude(a.get(i, j)));
-      scaled = hn::Max(scaled, magnitude(value));
-      a.set(i, j, value);
+class SolveGroup {
+ public:
+  static HWY_INLINE Index packs(Index n, Index cols) {
+    return n * cols + ceil_div<Index>(n + 2 * cols, kParts<T>);
+  }
+
+  HWY_INLINE SolveGroup(Real<T>* data, Size n, Cols cols)
+      : n_(n),
+        a_{data, cols},
+        pivot_sizes_{a_.at(n, 0)},
+        weights_{pivot_sizes_.data + n * kLanes<T>},
+        given_sizes_{weights_.data + cols * kLanes<T>} {}
+
+  HWY_INLINE void step(int k) const {
+    if (k == 0) scale_system();
+    pivot_sizes_.set(k, eliminate<false, T>(a_, n_, k, k + 1, a_.pitch).size);
+  }
+
+  /// Substitutes back, and returns the lanes that can be trusted.
+  HWY_INLINE Mask<T> finish() const {
+    Mask<T> trusted = hn::FirstN(Tag<T>(), kLanes<T>);
+    const auto noise = splat<T>(pivot_noise<T>(n_));
+    repeat(0, n_, [&](int k) SHOAL_INLINE_LAMBDA {
+      trusted = hn::And(trusted, pivot_is_sound<T>(pivot_sizes_.get(k), weights_.get(k), noise));
     });
-    given_sizes[j - n] = given;
-    scaled_sizes[j - n] = scaled;
-  });
-
-  const auto noise = splat<T>(pivot_noise<T>(n));
-  Mask<T> trusted = hn::FirstN(Tag<T>(), kLanes<T>);
-  repeat(0, n, [&](int k) SHOAL_INLINE_LAMBDA {
-    const LanePivot<T> pivot = eliminate<false, T>(a, n, k, k + 1, cols);
-    trusted = hn::And(trusted, pivot_is_sound<T>(pivot.size, weights[k], noise));
-    prefetch.tick();
-  });
-
-  // The diagonal now holds -1 / pivot, so the sums give minus the solution.
-  repeat(n, cols, [&](int j) SHOAL_INLINE_LAMBDA {
-    std::array<Pack<T>, kMaxLaneSize<T>> negated;
-    auto weighted_size = hn::Zero(Tag<T>());
-    repeat(0, n, [&](int step) SHOAL_INLINE_LAMBDA {
-      const int k = n - 1 - step;
-      Pack<T> sum = a.get(k, j);
-      // Latest unknown last, so that the next row can start before this one ends.
-      repeat(0, n, [&](int known) SHOAL_INLINE_LAMBDA {
-        if (known < step) sum = mul_add(a.get(k, n - 1 - known), negated[known], sum);
+    repeat(n_, a_.pitch, [&](int j) SHOAL_INLINE_LAMBDA {
+      auto weighted_size = hn::Zero(Tag<T>());
+      repeat(0, n_, [&](int step) SHOAL_INLINE_LAMBDA {
+        const int k = n_ - 1 - step;
+        Pack<T> sum = negate(a_.get(k, j));
+        // Latest unknown last, so that the next row can start before this one ends.
+        repeat(n_ - step, n_, [&](int later) SHOAL_INLINE_LAMBDA {
+          const int i = n_ + k - later;
+          sum = mul_add(a_.get(k, i), a_.get(i, j), sum);
+        });
+        const Pack<T> value = mul(sum, a_.get(k, k));  // The diagonal holds -1 / pivot.
+        a_.set(k, j, value);
+        weighted_size = hn::MulAdd(magnitude(value), weights_.get(k), weighted_size);
       });
-      negated[step] = mul(sum, a.get(k, k));
-      a.set(k, j, negate(negated[step]));
-      weighted_size = hn::MulAdd(magnitude(negated[step]), weights[k], weighted_size);
+      trusted = hn::And(trusted,
+                        solution_is_modest<T>(weighted_size, given_sizes_.get(j), weights_.get(j)));
     });
-    trusted = hn::And(
-        trusted, solution_is_modest<T>(weighted_size, given_sizes[j - n], scaled_sizes[j - n]));
-  });
-  return trusted;
-}
+    return trusted;
+  }
+
+ private:
+  HWY_INLINE void scale_system() const {
+    const LaneValues<T> scales = pivot_sizes_;
+    repeat(n_, a_.pitch, [&](int j) SHOAL_INLINE_LAMBDA {
+      auto largest = hn::Zero(Tag<T>());
+      repeat(0, n_, [&](int i) SHOAL_INLINE_LAMBDA {
+        largest = hn::Max(largest, magnitude(a_.get(i, j)));
+      });
+      given_sizes_.set(j, largest);
+    });
+    scale_rows<T>(a_, n_, a_.pitch, scales, weights_);
+  }
+
+  Size n_;
+  LaneMatrix<T, Cols> a_;
+  /// Holds the rows' scales until the first step.
+  LaneValues<T> pivot_sizes_;
+  /// The largest magnitude in each column after scaling, and in each right-hand side before it.
+  LaneValues<T> weights_;
+  LaneValues<T> given_sizes_;
+};
 
 template <class T>
 class LaneSolve {
@@ -80,7 +99,7 @@ class LaneSolve {
         a_(piece.operand<const T>(0)),
         n_(static_cast<int>(a_.rows)),
         chunk_(static_cast<int>(std::min<Index>(piece.operand<T>(1).cols, kLaneChunk))),
-        groups_(groups_per_block<T>(packs(), piece.count())),
+        groups_(groups_per_block<T>(packs(), piece.count(), a_.batch_stride == 1)),
         block_{arena.take<Real<T>>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
         matrices_(a_, arena),
         sides_(piece.operand<const T>(1).columns(0, chunk_), arena),
@@ -102,23 +121,25 @@ class LaneSolve {
   }
 
  private:
-  [[nodiscard]] Index packs() const { return Index{n_} * (n_ + chunk_); }
+  [[nodiscard]] Index packs() const { return SolveGroup<T, int, int>::packs(n_, n_ + chunk_); }
 
   void solve_chunk(Index first, Index last, Index column, int columns) {
     b_ = piece_.operand<const T>(1).columns(column, columns);
     const Stack<T> x = piece_.operand<T>(2).columns(column, columns);
-    matrices_.bind(a_, n_ + columns);
-    sides_.bind(b_, n_ + columns);
-    solutions_.bind(x, n_ + columns);
+    const bool streaming = n_ <= kMaxStreamingSize;
+    matrices_.bind(a_, n_ + columns, streaming);
+    sides_.bind(b_, n_ + columns, streaming);
+    solutions_.bind(x, n_ + columns, streaming);
     const Index capacity = groups_ * kLanes<T>;
+    Prefetch prefetch;
+    prefetch.add(a_, capacity, groups_ * n_);
+    prefetch.add(b_, capacity, groups_ * n_);
+    prefetch.add(x, capacity, groups_ * n_);
     for (; first < last; first += capacity) {
       const Index count = std::min(capacity, last - first);
-      Prefetch prefetch;
-      prefetch.aim(0, a_, first + capacity, capacity, groups_ * n_);
-      prefetch.aim(1, b_, first + capacity, capacity, groups_ * n_);
-      prefetch.aim(2, x, first + capacity, capacity, groups_ * n_);
-      matrices_.load(first, count, block_);
-      sides_.load(first, count, block_.shifted(n_));
+      prefetch.start_at(first + capacity);
+      matrices_.load(a_.from(first), count, block_);
+      sides_.load(b_.from(first), count, block_.shifted(n_));
       if (columns == 1) {
         with_size<T>(n_, [&](auto n) SHOAL_INLINE_LAMBDA {
           solve_block(n, plus<1>(n), first, count, prefetch);
@@ -126,26 +147,23 @@ class LaneSolve {
       } else {
         solve_block(n_, n_ + columns, first, count, prefetch);
       }
-      solutions_.store(first, count, block_.shifted(n_));
+      solutions_.store(x.from(first), count, block_.shifted(n_));
     }
   }
 
   template <class Size, class Cols>
-  HWY_NOINLINE void solve_block(Size n, Cols cols, Index first, Index count, Prefetch prefetch) {
-    for (Index done = 0; done < count; done += kLanes<T>) {
-      Real<T>* const group = block_.group(done / kLanes<T>);
-      const Mask<T> trusted = solve_group<T>(group, n, cols, prefetch);
-      for_each_untrusted<T>(trusted, count - done,
-                            [&](Index lane) { redo(first + done, lane, group); });
-    }
+  HWY_NOINLINE void solve_block(Size n, Cols cols, Index first, Index count, Prefetch& prefetch) {
+    eliminate_block<T>(
+        block_, count, n, prefetch,
+        [&](Real<T>* data) SHOAL_INLINE_LAMBDA { return SolveGroup<T, Size, Cols>(data, n, cols); },
+        [&](Index matrix) { redo(first, matrix); });
   }
 
-  HWY_NOINLINE void redo(Index first, Index lane, Real<T>* group) {
-    const Status::Code status = careful_.solve(a_.from(first + lane), b_.from(first + lane));
-    piece_.report(first + lane, status);
+  HWY_NOINLINE void redo(Index first, Index matrix) {
+    const Status::Code status = careful_.solve(a_.from(first + matrix), b_.from(first + matrix));
+    piece_.report(first + matrix, status);
     if (status != Status::ok) return;
-    const LaneMatrix<T> augmented{group, n_ + static_cast<int>(b_.cols)};
-    augmented.from_column(n_).set_matrix(lane, careful_.solution());
+    block_.shifted(n_).set_matrix(matrix, n_ + static_cast<int>(b_.cols), careful_.solution());
   }
 
   Piece& piece_;
@@ -156,8 +174,8 @@ class LaneSolve {
   int chunk_;
   Index groups_;
   LaneBlock<T> block_;
-  LaneOperand<const T> matrices_;
-  LaneOperand<const T> sides_;
+  LaneOperand<T> matrices_;
+  LaneOperand<T> sides_;
   LaneOperand<T> solutions_;
   CarefulSolver<T> careful_;
 };
@@ -174,6 +192,7 @@ class TileSolve {
       const Index count = std::min(group_, piece_.count() - first);
       const Stack<const T> a = a_.read(first, count);
       const Stack<const T> b = b_.read(first, count);
+      prefetch_.start_at(first + group_);
       for (Index i = 0; i < count; ++i) {
         Index column = 0;
         do {
@@ -198,22 +217,22 @@ class TileSolve {
         a_(a, a.has_contiguous_lines() ? 0 : group_, arena),
         b_(b, b.has_contiguous_lines() ? 0 : group_, arena),
         x_(x, x.has_contiguous_lines() ? 0 : group_, arena),
-        careful_(piece, chunk_, arena) {}
+        careful_(piece, chunk_, arena) {
+    if (chunk_ < b.cols) return;
+    const Index ticks = Panels<T>::ticks(a.rows, a.cols + b.cols, false);
+    prefetch_.add(a, group_, group_ * ticks);
+    prefetch_.add(b, group_, group_ * ticks);
+    prefetch_.add(x, group_, group_ * ticks, -group_);
+  }
 
   void solve(Index matrix, const Stack<const T>& a, const Stack<const T>& b, const Stack<T>& x) {
-    Prefetch prefetch;
-    prefetch.aim(0, a_.operand(), matrix + 1, 1, a.rows);
-    if (b.cols == b_.operand().cols) {
-      prefetch.aim(1, b_.operand(), matrix + 1, 1, a.rows);
-      prefetch.aim(2, x_.operand(), matrix, 1, a.rows);
-    }
-    if (careful_.tile().solve(a, b, prefetch) == Verdict::trusted) {
+    if (careful_.tile().solve(a, b, prefetch_) == Verdict::trusted) {
       careful_.tile().store_solution(x);
       return;
     }
     const Status::Code status = careful_.solve(a, b);
     piece_.report(matrix, status);
-    if (status == Status::ok) copy_matrix(careful_.solution(), x);
+    if (status == Status::ok) copy_stack(careful_.solution(), x, 1);
   }
 
   Piece& piece_;
@@ -223,13 +242,14 @@ class TileSolve {
   Stage<const T> b_;
   Stage<T> x_;
   CarefulSolver<T> careful_;
+  Prefetch prefetch_;
 };
 
 template <class T>
 Plan plan_for(Piece& piece) {
   const Index n = piece.operand<T>(0).rows;
   if (n == 0) return {[](Piece&, Arena) {}};
-  if (n <= kMaxLaneSize<T>) return plan_worker<LaneSolve<T>>(piece, kLanes<T>);
+  if (n <= kMaxLaneSize) return plan_worker<LaneSolve<T>>(piece, kLanes<T>);
   return plan_worker<TileSolve<T>>(piece, 1, n > kMaxPanelSize);
 }
 

@@ -94,6 +94,15 @@ HWY_INLINE Vec<T> splat(std::type_identity_t<Real<T>> value) {
   return hn::Set(Tag<T>(), value);
 }
 
+/// Keeps a loaded value in a register. Otherwise GCC loads it again at each use.
+template <class V>
+HWY_INLINE V held(V value) {
+#if HWY_TARGET <= HWY_AVX2
+  asm("" : "+v"(value.raw));
+#endif
+  return value;
+}
+
 /// Reads `count` reals, at most one vector's worth, and nothing past them. Other lanes are zero.
 template <class R>
 HWY_INLINE Vec<R> load_first(const R* from, Index count) {
@@ -138,6 +147,11 @@ struct Pack {
   static HWY_INLINE Pack load(const Real<T>* from) {
     return of([&](Index p)
                   SHOAL_INLINE_LAMBDA { return hn::Load(Tag<T>(), from + p * kLanes<T>); });
+  }
+
+  /// The same, for a value that is used several times.
+  static HWY_INLINE Pack load_once(const Real<T>* from) {
+    return of([&](int p) SHOAL_INLINE_LAMBDA { return held(load(from).part[p]); });
   }
 
   /// One lane of a pack in memory, in every lane.

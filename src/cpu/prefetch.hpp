@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -8,41 +9,94 @@
 
 namespace shoal::cpu {
 
+/// Asks for a cache line. The address is an integer because it may be outside any object.
+[[gnu::always_inline]] inline void prefetch_line(std::uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
+/// How far ahead a stream is fetched: enough bytes to cover the latency of memory.
+inline constexpr Index kStreamDistance = 4096;
+
+/// For a stream that advances by `Bytes` at a time.
+template <std::size_t Bytes>
+[[gnu::always_inline]] inline void prefetch_ahead(const void* current) {
+#pragma GCC unroll 32
+  for (std::size_t offset = 0; offset < Bytes; offset += kCacheLine) {
+    prefetch_line(reinterpret_cast<std::uintptr_t>(current) + kStreamDistance + offset);
+  }
+}
+
 /// Fetches the next matrices a few cache lines at a time, from inside the arithmetic on the current
 /// ones. Hardware prefetch stops whenever a kernel stops reading memory, so it cannot overlap them.
 class Prefetch {
  public:
-  /// Spreads matrices [first, first + count) over the next `ticks` calls of tick(). They may lie
-  /// past the end of the stack. Matrices that are not nearly contiguous are left alone.
+  /// Each tick takes `runs` runs of `bytes`, moving on by `step` after each.
+  struct Stream {
+    std::uintptr_t next = 0;
+    Index step = 0;
+    Index runs = 0;
+    Index bytes = 0;
+  };
+  static constexpr std::size_t kStreams = 3;
+
+  /// Spreads `count` matrices over `ticks` calls of tick(), from `shift` after the one that
+  /// start_at() names. Matrices that are neither nearly contiguous nor interleaved are left alone.
   template <class T>
-  void aim(std::size_t stream, const Stack<T>& stack, Index first, Index count, Index ticks) {
+  void add(const Stack<T>& stack, Index count, Index ticks, Index shift = 0) {
     constexpr auto kSize = static_cast<Index>(sizeof(T));
-    const Index span = (count - 1) * stack.batch_stride + (stack.rows - 1) * stack.row_stride +
-                       (stack.cols - 1) * stack.col_stride + 1;
-    const bool dense = stack.batch_stride > 0 && span <= 2 * count * stack.rows * stack.cols;
-    Stream& target = streams_[stream];
-    target.next = reinterpret_cast<std::uintptr_t>(stack.data) + first * stack.batch_stride * kSize;
-    target.goal = target.next;
-    target.step = dense && span > 0 ? ceil_div(span * kSize, ticks) : 0;
+    const Index elements = stack.rows * stack.cols;
+    const Index within = (stack.rows - 1) * stack.row_stride + (stack.cols - 1) * stack.col_stride;
+    const Index span = (count - 1) * stack.batch_stride + within + 1;
+    Stream& stream = streams_[added_];
+    if (stack.batch_stride > 0 && span > 0 && span <= 2 * count * elements) {
+      stream.step = stream.bytes = ceil_div(span * kSize, ticks);
+      stream.runs = 1;
+    } else if (stack.batch_stride == 1 && elements > 1 && within % (elements - 1) == 0) {
+      stream = {0, within / (elements - 1) * kSize, ceil_div(elements, ticks), count * kSize};
+    }
+    origins_[added_++] = {
+        reinterpret_cast<std::uintptr_t>(stack.data) + shift * stack.batch_stride * kSize,
+        stack.batch_stride * kSize};
   }
 
-  [[gnu::always_inline]] void tick() {
-    for (Stream& stream : streams_) {
-      stream.goal += stream.step;
-      for (; stream.next < stream.goal; stream.next += kCacheLine) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may be outside any object
-        __builtin_prefetch(reinterpret_cast<const void*>(stream.next), 0, 2);
-      }
+  /// `first` may lie past the end of the stacks.
+  void start_at(Index first) {
+    for (std::size_t i = 0; i < kStreams; ++i) {
+      streams_[i].next = origins_[i].address + first * origins_[i].matrix_bytes;
     }
   }
 
+  [[gnu::always_inline]] void tick() {
+#pragma GCC unroll 3
+    for (Stream& stream : streams_) {
+      auto [next, step, runs, bytes] = stream;
+      for (; runs > 0; --runs, next += step) {
+        for (Index i = 0; i < bytes; i += kCacheLine) prefetch_line(next + i);
+      }
+      stream.next = next;
+    }
+  }
+
+  /// For an innermost loop, which keeps them in registers and fetches a line or so per step.
+  [[nodiscard]] std::array<Stream, kStreams> contiguous_streams() const {
+    auto streams = streams_;
+    for (Stream& stream : streams) stream.step = stream.step == stream.bytes ? stream.step : 0;
+    return streams;
+  }
+
+  void continue_from(const std::array<Stream, kStreams>& streams) {
+    for (std::size_t i = 0; i < kStreams; ++i) streams_[i].next = streams[i].next;
+  }
+
  private:
-  struct Stream {
-    std::uintptr_t next = 0;
-    std::uintptr_t goal = 0;
-    std::uintptr_t step = 0;
+  struct Origin {
+    std::uintptr_t address = 0;
+    Index matrix_bytes = 0;
   };
-  std::array<Stream, 3> streams_ = {};
+  std::array<Stream, kStreams> streams_ = {};
+  std::array<Origin, kStreams> origins_ = {};
+  std::size_t added_ = 0;
 };
 
 }  // namespace shoal::cpu

@@ -96,18 +96,27 @@ HWY_INLINE void store(D d, const std::array<hn::Vec<D>, Width>& v, const Lines<R
   }
 }
 
-/// Covers a length of at least kNarrow with move(start, Fixed<width>()). The last may overlap.
-template <class R, class Move>
-HWY_INLINE void cover(Index length, const Move& move) {
+/// Covers a length, which may be Fixed, with move(start, Fixed<width>()). The last may overlap.
+template <class R, class Length, class Move>
+HWY_INLINE void cover(Length length, const Move& move) {
+  if (length < kNarrow<R>) {
+    for (Index at = 0; at < length; ++at) move(at, Fixed<1>());
+    return;
+  }
   const Index last = length - kWide<R>;
   Index at = 0;
   if (last >= 0) {
     const Index stop = kWide<R> == kNarrow<R> ? length : length - kNarrow<R>;
-    for (; at < stop; at += kWide<R>) move(std::min(at, last), Fixed<kWide<R>>());
+    if constexpr (std::is_integral_v<Length>) {
+      for (; at < stop; at += kWide<R>) move(std::min(at, last), Fixed<kWide<R>>());
+    } else {
+#pragma GCC unroll 16
+      for (; at < stop; at += kWide<R>) move(std::min(at, last), Fixed<kWide<R>>());
+    }
   }
   if constexpr (kWide<R> != kNarrow<R>) {
     for (; at < length; at += kNarrow<R>) {
-      move(std::min(at, length - kNarrow<R>), Fixed<kNarrow<R>>());
+      move(std::min<Index>(at, length - kNarrow<R>), Fixed<kNarrow<R>>());
     }
   }
 }
@@ -115,12 +124,8 @@ HWY_INLINE void cover(Index length, const Move& move) {
 }  // namespace strip
 
 /// Calls sink(i, vector) with element i of every line, at least once for each i below `length`.
-template <class R, class Sink>
-HWY_INLINE void read_across(const Lines<const R> lines, Index length, const Sink& sink) {
-  if (length < strip::kNarrow<R>) {
-    for (Index i = 0; i < length; ++i) sink(i, strip::load<1, Tag<R>, const R>({}, lines, 0, i));
-    return;
-  }
+template <class R, class Length, class Sink>
+HWY_INLINE void read_across(const Lines<const R> lines, Length length, const Sink& sink) {
   strip::cover<R>(length, [&]<int Width>(Index at, Fixed<Width> width) SHOAL_INLINE_LAMBDA {
     std::array<Vec<R>, Width> v;
     repeat(0, width, [&](int i) SHOAL_INLINE_LAMBDA {
@@ -133,12 +138,8 @@ HWY_INLINE void read_across(const Lines<const R> lines, Index length, const Sink
 
 /// Writes the vector source(i) to element i of every line. Where lanes share a line, the lowest
 /// lane's values stay.
-template <class R, class Source>
-HWY_INLINE void write_across(const Lines<R> lines, Index length, const Source& source) {
-  if (length < strip::kNarrow<R>) {
-    for (Index i = 0; i < length; ++i) strip::store<1, Tag<R>, R>({}, {source(i)}, lines, 0, i);
-    return;
-  }
+template <class R, class Length, class Source>
+HWY_INLINE void write_across(const Lines<R> lines, Length length, const Source& source) {
   strip::cover<R>(length, [&]<int Width>(Index at, Fixed<Width> width) SHOAL_INLINE_LAMBDA {
     std::array<Vec<R>, Width> v;
     repeat(0, width, [&](int i) SHOAL_INLINE_LAMBDA { v[i] = source(at + i); });

@@ -152,6 +152,24 @@ class Scaled : public OpTest {
     }
   }
 
+  /// Scaling both sides cannot always be undone, but it must not make a matrix fail.
+  void expect_accepted_with_both_sides_scaled(const std::function<Array(Index)>& make) {
+    for (const Index n : kSizes) {
+      Array a = batch_of(samples_for(n) / 4 + 1, [&] { return make(n); });
+      const Array rows = wild_scales({a.count(), n, 1});
+      const Array columns = wild_scales({a.count(), n, 1});
+      for (Index m = 0; m < a.count(); ++m) {
+        for (Index i = 0; i < n; ++i) {
+          for (Index j = 0; j < n; ++j) a(i, j, m) *= rows(i, 0, m) * columns(j, 0, m);
+        }
+      }
+      for (const Op* op : solvers()) {
+        EXPECT_EQ(run(random().problem_around(*op, a)).statuses, Statuses(a.count(), Status::ok))
+            << op->name << ", n = " << n;
+      }
+    }
+  }
+
   Array dense(Index n) { return random().invertible({}, n); }
   Array sparse(Index n) { return random().sparse_invertible(n); }
 
@@ -179,6 +197,13 @@ TEST_P(Scaled, DenseColumns) {
 }
 TEST_P(Scaled, SparseColumns) {
   expect_accurate(false, [&](Index n) { return sparse(n); });
+}
+
+TEST_P(Scaled, DenseRowsAndColumns) {
+  expect_accepted_with_both_sides_scaled([&](Index n) { return dense(n); });
+}
+TEST_P(Scaled, SparseRowsAndColumns) {
+  expect_accepted_with_both_sides_scaled([&](Index n) { return sparse(n); });
 }
 
 TEST_P(Scaled, RightSidesOfVeryDifferentSizes) {

@@ -1,0 +1,192 @@
+// TileSolver's code, compiled once for inverse and solve.
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "solvers/cpu/tile_solver.cpp"
+#include <hwy/foreach_target.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "solvers/cpu/rebalance-inl.hpp"
+#include "solvers/cpu/screen-inl.hpp"
+#include "solvers/cpu/tile_solver-inl.hpp"
+#include "src/cpu/blas.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace shoal::cpu::HWY_NAMESPACE {
+
+template <class T>
+Verdict TileSolver<T>::invert(const Stack<const T>& a, Prefetch& prefetch) {
+  load(a);
+  if (uses_lapack()) {
+    factor_with_lapack(n_);
+    Blas<T>::getri(n_, elements(a_), leading_dimension(), steps_, lapack_work_, n_ * kLapackBlock);
+    convert_tile(a_, n_, false);
+    // The form in which the panels leave an inverse, for pivots of 1 on the diagonal.
+    std::iota(panels_.pivot_rows(), panels_.pivot_rows() + n_, 0);
+    for (int block = 0; block < a_.blocks; ++block) {
+      Pack<T>::all(-1).store(panels_.factors().at(block, 0));
+    }
+  } else {
+    panels_.invert(a_, prefetch);
+  }
+  return screen_inverse();
+}
+
+template <class T>
+void TileSolver<T>::store_inverse(const Stack<T> x) const {
+  const Tile<T> a = a_;
+  const int* const steps = steps_;
+  const R* const scales = row_scales_;
+  for (int block = 0; block < a.blocks; ++block) {
+    Lines<R> lines;
+    for (int lane = 0; lane < kWidth; ++lane) {
+      lines[lane] = reals(&x(steps[std::min(block * kWidth + lane, a.rows - 1)], 0));
+    }
+    const Pack<T> factors = negate(panels_.factors().get(block, 0));
+    write_across<R>(lines, x.cols * kParts<T>, [&](Index i) SHOAL_INLINE_LAMBDA {
+      const Index col = i >> (kParts<T> - 1);
+      const Pack<T> values = mul(a.get(block, steps[col]), factors);
+      const auto part = kIsComplex<T> && (i & 1) != 0 ? values.part.back() : values.part[0];
+      return hn::Mul(part, splat<T>(scales[col]));
+    });
+  }
+}
+
+template <class T>
+Verdict TileSolver<T>::solve(const Stack<const T>& a, const Stack<const T>& b, Prefetch& prefetch) {
+  const int cols = static_cast<int>(b.cols);
+  load(a);
+  const Tile<T> sides = a_.from_column(n_);
+  load_tile<T>(b, sides, nullptr);
+  scale_tile(sides, cols, row_scales_, side_sizes_);
+  if (uses_lapack()) {
+    factor_with_lapack(n_ + cols);
+    Blas<T>::getrs(n_, cols, elements(a_), leading_dimension(), steps_, elements(sides),
+                   leading_dimension());
+    convert_tile(sides, cols, false);
+    return screen_solution(sides, 1, b);
+  }
+  panels_.factor(a_, n_ + cols, prefetch);
+  panels_.back_substitute(a_, cols, x_);
+  return screen_solution(x_, -1, b);
+}
+
+template <class T>
+void TileSolver<T>::store_solution(const Stack<T>& x) const {
+  store_tile(x_, x);
+}
+
+template <class T>
+Status::Code TileSolver<T>::pivot_status() const {
+  for (int k = 0; k < n_; ++k) {
+    if (panels_.pivot_sizes()[k] == 0) return Status::singular;
+    if (!std::isfinite(panels_.pivot_sizes()[k])) return Status::non_finite;
+  }
+  return Status::ok;
+}
+
+template <class T>
+void TileSolver<T>::load(const Stack<const T>& a) {
+  load_tile(a, a_, row_scales_);
+  row_sizes_to_scales(a_, row_scales_);
+  scale_tile(a_, n_, row_scales_, weights_);
+  auto least = hn::Inf(Tag<T>());
+  auto greatest = hn::Zero(Tag<T>());
+  for (int block = 0; block < a_.blocks; ++block) {
+    const auto scales = by_row(row_scales_, block);
+    least = hn::Min(least, hn::IfThenElse(a_.real_rows(block), scales, least));
+    greatest = hn::Max(greatest, scales);
+  }
+  if (all(are_unlike<T>(hn::MinOfLanes(Tag<T>(), least), hn::MaxOfLanes(Tag<T>(), greatest))))
+    rebalance();
+}
+
+template <class T>
+void TileSolver<T>::rebalance() {
+  const Tile<T> a = a_;
+  const LaneValues<T> scales{row_scales_};
+  const LaneValues<T> corrections{row_weights_};
+  find_row_corrections<T, true>(
+      [&](int block, int col) SHOAL_INLINE_LAMBDA { return a.get(block, col); }, a.blocks, a.rows,
+      hn::FirstN(Tag<T>(), kWidth), scales, {column_scales_}, corrections);
+  scale_tile(a, a.rows, corrections.data, weights_);
+  for (int i = 0; i < a.blocks; ++i) scales.set(i, hn::Mul(scales.get(i), corrections.get(i)));
+}
+
+template <class T>
+void TileSolver<T>::factor_with_lapack(int cols) {
+  convert_tile(a_, cols, true);
+  Blas<T>::getrf(n_, elements(a_), leading_dimension(), steps_);
+  for (Index k = 0; k < n_; ++k) {
+    const T pivot = elements(a_)[k * leading_dimension() + k];
+    panels_.pivot_sizes()[k] = std::abs(std::real(pivot)) + std::abs(std::imag(pivot));
+  }
+}
+
+template <class T>
+Verdict TileSolver<T>::screen_inverse() {
+  const Tile<T> a = a_;
+  for (int k = 0; k < a.rows; ++k) {
+    const int row = panels_.pivot_rows()[k];
+    const R pivot = panels_.pivot_sizes()[k];
+    steps_[row] = k;
+    // LAPACK stops at a zero pivot. A pivot above its column's weight shows growth.
+    row_weights_[row] = pivot > 0 ? std::max(pivot, weights_[k]) : kInfinity;
+  }
+  auto size = hn::Zero(Tag<T>());
+  auto weighted_size = size;
+  auto scales = size;
+  for (int block = 0; block < a.blocks; ++block) {
+    std::array<Vec<T>, 4> sums;
+    sums.fill(hn::Zero(Tag<T>()));
+    in_chunks<4>(0, a.rows, [&](int col, auto width) SHOAL_INLINE_LAMBDA {
+      repeat(0, width, [&](int c) SHOAL_INLINE_LAMBDA {
+        sums[c] = hn::Add(sums[c], magnitude(a.get(block, col + c)));
+      });
+    });
+    const auto row_sums = hn::Mul(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3])),
+                                  magnitude(panels_.factors().get(block, 0)));
+    size = hn::Add(size, row_sums);
+    weighted_size = hn::MulAdd(row_sums, by_row(row_weights_, block), weighted_size);
+    scales = hn::Add(scales, by_row(row_scales_, block));
+  }
+  weighted_size = total(weighted_size);
+  if (!all(hn::And(inverse_is_in_range<T>(total(size), total(scales)),
+                   hn::IsFinite(weighted_size)))) {
+    return Verdict::unusable;
+  }
+  return all(inverse_is_modest<T>(weighted_size)) ? Verdict::trusted : Verdict::doubtful;
+}
+
+template <class T>
+Verdict TileSolver<T>::screen_solution(const Tile<T> found, R sign, const Stack<const T>& b) {
+  bool trusted = true;
+  for (int block = 0; block < a_.blocks; ++block) {
+    const auto sound = pivot_is_sound<T>(by_row(panels_.pivot_sizes(), block),
+                                         by_row(weights_, block), splat<T>(pivot_noise<T>(n_)));
+    trusted &= hn::AllFalse(Tag<T>(), hn::AndNot(sound, a_.real_rows(block)));
+  }
+  for (Index col = 0; col < b.cols; ++col) {
+    auto weighted_size = hn::Zero(Tag<T>());
+    for (int block = 0; block < a_.blocks; ++block) {
+      const Pack<T> values = zero_unless(a_.real_rows(block), found.get(block, col));
+      scale(values, splat<T>(sign)).store(x_.at(block, col));
+      weighted_size = hn::MulAdd(magnitude(values), by_row(weights_, block), weighted_size);
+    }
+    // The size before scaling matters only for telling zeros from underflow.
+    bool given = side_sizes_[col] != 0;
+    for (Index row = 0; !given && row < n_; ++row) given = b(row, col) != T{};
+    trusted &= all(solution_is_modest<T>(total(weighted_size), splat<T>(given ? 1 : 0),
+                                         splat<T>(side_sizes_[col])));
+  }
+  return trusted ? Verdict::trusted : Verdict::unusable;
+}
+
+#define SHOAL_INSTANTIATE(T) template class TileSolver<T>;
+SHOAL_FOR_EACH_FLOATING_TYPE(SHOAL_INSTANTIATE)
+#undef SHOAL_INSTANTIATE
+
+}  // namespace shoal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,156 @@
+// Moves operands to and from groups with one matrix per lane.
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "src/cpu/lanes.cpp"
+#include <hwy/foreach_target.h>
+
+#include <array>
+#include <cstdint>
+#include <utility>
+
+#include "src/cpu/lanes-inl.hpp"
+#include "src/cpu/prefetch.hpp"
+#include "src/cpu/transpose-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace shoal::cpu::HWY_NAMESPACE {
+
+namespace {
+
+/// Moves whole groups of a batch with no gaps and Length reals per matrix. R is const for a load.
+/// Tiny matrices cost little more than moving them, so every address here is a constant.
+template <class R, int Length>
+void move_packed(R* data, Index groups, Real<R>* group, Index step, const std::int32_t* all_slots) {
+  using Value = Real<R>;
+  constexpr Index kWidth = kLanes<R>;
+  const Tag<R> d;
+  std::array<std::int32_t, Length> slots;
+  std::copy_n(all_slots, Length, slots.begin());
+  for (; groups > 0; --groups, data += Length * kWidth, group += step) {
+    prefetch_ahead<Length * sizeof(Vec<R>)>(data);
+    const auto get = [&](Index i) SHOAL_INLINE_LAMBDA { return hn::Load(d, group + slots[i]); };
+    const auto put = [&](Index i, Vec<R> values)
+                         SHOAL_INLINE_LAMBDA { hn::Store(values, d, group + slots[i]); };
+    if constexpr (Length > 3 && std::is_const_v<R>) {
+      read_across<Value>(lines_from(data, Length, kWidth), Fixed<Length>(), put);
+    } else if constexpr (Length > 3) {
+      write_across<Value>(lines_from(data, Length, kWidth), Fixed<Length>(), get);
+    } else if constexpr (std::is_const_v<R>) {
+      std::array<Vec<R>, Length> v;
+      if constexpr (Length == 2) hn::LoadInterleaved2(d, data, v[0], v[1]);
+      if constexpr (Length == 3) hn::LoadInterleaved3(d, data, v[0], v[1], v[2]);
+      repeat(0, Fixed<Length>(), [&](int i) SHOAL_INLINE_LAMBDA { put(i, v[i]); });
+    } else {
+      if constexpr (Length == 2) hn::StoreInterleaved2(get(0), get(1), d, data);
+      if constexpr (Length == 3) hn::StoreInterleaved3(get(0), get(1), get(2), d, data);
+    }
+  }
+}
+
+/// For square matrices and vectors up to n = 4, real or complex. Null for any other length.
+template <class R>
+auto packed_mover(Index length) {
+  decltype(&move_packed<R, 2>) mover = nullptr;
+  if constexpr (kLanes<R> > 1) {
+    [&]<int... Lengths>(std::integer_sequence<int, Lengths...>) {
+      ((mover = length == Lengths ? &move_packed<R, Lengths> : mover), ...);
+    }(std::integer_sequence<int, 2, 3, 4, 6, 8, 9, 16, 18, 32>());
+  }
+  return mover;
+}
+
+}  // namespace
+
+template <class T>
+void LaneOperand<T>::bind(const Stack<const T>& operand, Index pitch, bool streaming) {
+  const bool columnwise = operand.cols == 1 || (operand.rows > 1 && operand.is_columnwise());
+  lines_ = columnwise ? operand.transposed() : operand;
+  std::int32_t* slot = slots_;
+  for (Index line = 0; line < lines_.rows; ++line) {
+    for (Index i = 0; i < lines_.cols; ++i) {
+      const Index pack = columnwise ? i * pitch + line : line * pitch + i;
+      for (Index part = 0; part < kParts<T>; ++part) {
+        *slot++ = static_cast<std::int32_t>(pack * Pack<T>::kSize + part * kLanes<T>);
+      }
+    }
+  }
+  if (lines_.row_stride == lines_.cols * lines_.col_stride) {
+    lines_.cols *= lines_.rows;
+    lines_.rows = 1;
+  }
+  streaming_ = streaming;
+  const bool packed =
+      lines_.rows == 1 && lines_.col_stride == 1 && lines_.batch_stride == lines_.cols;
+  load_packed_ = packed_mover<const R>(packed ? lines_.cols * kParts<T> : 0);
+  store_packed_ = packed_mover<R>(packed ? lines_.cols * kParts<T> : 0);
+}
+
+template <class T>
+template <class U>
+HWY_NOINLINE void LaneOperand<T>::move(U* data, Index count, const LaneBlock<T> block) const {
+  constexpr bool kLoads = std::is_const_v<U>;
+  constexpr Index kWidth = kLanes<T>;
+  const Stack<U> stack = lines_.over(data);
+  Index group = 0;
+
+  if (stack.batch_stride == 1 && count >= kWidth) {  // Lanes are neighbours in memory already.
+    group = count / kWidth;
+    const Index distance = streaming_ ? std::max<Index>(count * sizeof(T), 256) : 0;
+    const std::int32_t* slots = slots_;
+    for (Index line = 0; line < stack.rows; ++line) {
+      for (Index i = 0; i < stack.cols; ++i, slots += kParts<T>) {
+        U* elements = &stack(line, i);
+        R* pack = block.data + *slots;
+        for (Index g = 0; g < group; ++g, elements += kWidth, pack += block.step) {
+          // There are too many streams here for the hardware to follow.
+          const auto next = reinterpret_cast<std::uintptr_t>(elements) + distance;
+          for (Index part = 0; part < kParts<T>; ++part)
+            prefetch_line(next + part * sizeof(Vec<T>));
+          if constexpr (kLoads) {
+            Pack<T>::load_elements(elements).store(pack);
+          } else {
+            Pack<T>::load(pack).store_elements(elements);
+          }
+        }
+      }
+    }
+  }
+
+  const Index stretch = stack.col_stride == 1 ? stack.cols : 1;
+  const Index length = stretch * kParts<T>;
+  const Index stride = stack.batch_stride * kParts<T>;
+  const Index advance = streaming_ ? sizeof(Vec<T>) : 0;
+  for (; group * kWidth < count; ++group) {
+    const Stack<U> matrices = stack.from(group * kWidth);
+    R* const packs = block.group(group);
+    const std::int32_t* slots = slots_;
+    auto ahead = reinterpret_cast<std::uintptr_t>(matrices.data);
+    if (streaming_) ahead += std::max<Index>(kStreamDistance, stride * sizeof(Vec<T>));
+    for (Index line = 0; line < stack.rows; ++line) {
+      for (Index i = 0; i < stack.cols; i += stretch, slots += length) {
+        const auto lines = lines_from(reals(&matrices(line, i)), stride, count - group * kWidth);
+        if constexpr (kLoads) {
+          read_across<R>(lines, length, [&](Index at, Vec<T> values) SHOAL_INLINE_LAMBDA {
+            prefetch_line(ahead += advance);
+            hn::Store(values, Tag<T>(), packs + slots[at]);
+          });
+        } else {
+          write_across<R>(lines, length, [&](Index at) SHOAL_INLINE_LAMBDA {
+            prefetch_line(ahead += advance);
+            return hn::Load(Tag<T>(), packs + slots[at]);
+          });
+        }
+      }
+    }
+  }
+}
+
+#define SHOAL_INSTANTIATE(T)                                                     \
+  template void LaneOperand<T>::bind(const Stack<const T>&, Index, bool);        \
+  template void LaneOperand<T>::move(const T*, Index, const LaneBlock<T>) const; \
+  template void LaneOperand<T>::move(std::add_pointer_t<T>, Index, const LaneBlock<T>) const;
+SHOAL_FOR_EACH_FLOATING_TYPE(SHOAL_INSTANTIATE)
+#undef SHOAL_INSTANTIATE
+
+}  // namespace shoal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
