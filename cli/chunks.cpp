@@ -12,10 +12,10 @@ namespace {
 
 // Of all operands of a chunk together. Sizes are doubles, which cannot overflow.
 constexpr double kBytesPerThread = 512 << 10;
-constexpr double kMostBytes = 64 << 20;
+constexpr double kMostBytes = 128 << 20;
 constexpr double kBytesPerRound = 256 << 20;
-// Shorter transfers cost more in system calls than in copying.
-constexpr Index kShortRun = 8 << 10;
+// With less than this for each system call, the calls cost more than the cache saves.
+constexpr double kBytesPerCall = 16 << 10;
 // With this many, rounding to whole chunks leaves the ranks' loads close.
 constexpr Index kChunksPerRank = 16;
 
@@ -40,7 +40,16 @@ std::optional<int> axis_to_grow(const BatchedFile& file, const Shape& tile) {
   return std::nullopt;
 }
 
-/// Doubles the tile, each time for the file with the shortest runs.
+/// The system calls that move a tile's part of this file.
+double calls_for(const BatchedFile& file, const Shape& tile) {
+  const Shape extents = file.box_for(whole_box(tile)).extents;
+  if (extents.count() == 0) return 0;
+  const Index calls =
+      extents.count() * file.header.type.bytes / npy::run_bytes(file.header, extents);
+  return static_cast<double>(calls);
+}
+
+/// Doubles the tile, each time for the file that takes most calls. Outputs, being last, win a tie.
 Shape choose_tile(const Communicator& comm, const Shape& batch, DType dtype,
                   std::span<const BatchedFile> files) {
   // All ranks must cut alike, though their thread counts may differ.
@@ -52,24 +61,37 @@ Shape choose_tile(const Communicator& comm, const Shape& batch, DType dtype,
   std::ranges::fill(tile, 1);
   while (tile.count() < most_matrices) {
     std::optional<int> axis;
-    Index shortest = INT64_MAX;
+    double all_calls = 0;
+    double most_calls = 1;
     for (const BatchedFile& file : files) {
       const std::optional<int> candidate = axis_to_grow(file, tile);
-      const Index run = npy::run_bytes(file.header, file.box_for(whole_box(tile)).extents);
-      if (candidate && run > 0 && run < shortest) {
+      const double calls = calls_for(file, tile);
+      all_calls += calls;
+      if (candidate && calls >= most_calls) {
         axis = candidate;
-        shortest = run;
+        most_calls = calls;
       }
     }
     const double bytes = bytes_of(tile, dtype, files);
     const bool wants_more =
-        bytes < kBytesPerThread * static_cast<double>(threads) || shortest < kShortRun;
+        bytes < std::max(kBytesPerThread * static_cast<double>(threads), kBytesPerCall * all_calls);
     const bool grows = tile.count() < threads || (wants_more && 2 * bytes <= kMostBytes);
     if (!axis || !grows) break;
     // Growing past a power of two keeps the strides of Fortran order off one set of the cache.
     const Index larger = tile[*axis] % 32 == 16 ? 2 * tile[*axis] + 16 : 2 * tile[*axis];
     tile[*axis] = std::min(larger, batch[*axis]);
   }
+  return tile;
+}
+
+/// Cuts along the first long axis, in pieces that use whole cache lines of a Fortran-order input.
+Shape choose_slice(Shape tile, int threads, DType dtype, std::span<const BatchedFile> files) {
+  const Index per_line = kCacheLine / static_cast<Index>(size_of(dtype));
+  const double slices = bytes_of(tile, dtype, files) / (2 * kBytesPerThread * threads);
+  auto* const extent = std::ranges::find_if(tile, [](Index each) { return each > 1; });
+  if (extent == tile.end() || slices <= 1) return tile;
+  const auto thickness = static_cast<Index>(static_cast<double>(*extent) / slices);
+  *extent = std::min(*extent, round_up(std::max<Index>(thickness, 1), per_line * threads));
   return tile;
 }
 
@@ -91,6 +113,7 @@ Chunks::Chunks(const Communicator& comm, const Shape& batch, DType dtype,
                std::span<const BatchedFile> files)
     : comm_(comm),
       tiling_(whole_box(batch), choose_tile(comm, batch, dtype, files)),
+      slice_(choose_slice(tiling_.tile(), comm.context().threads(), dtype, files)),
       chunks_per_round_(
           1 + static_cast<Index>(kBytesPerRound / (1 + bytes_of(tiling_.tile(), dtype, files)))) {}
 

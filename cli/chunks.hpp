@@ -25,12 +25,14 @@ struct BatchedFile {
 class Chunks {
  public:
   /// Collective. Chunks are as small as the cache likes, but large enough, and so shaped, that
-  /// every file is read or written in long runs. With only row-major files they are contiguous.
+  /// they take few system calls. With only row-major files they are contiguous.
   Chunks(const Communicator& comm, const Shape& batch, DType dtype,
          std::span<const BatchedFile> files);
 
   /// No chunk is larger along any axis.
   [[nodiscard]] Box largest() const { return whole_box(tiling_.tile()); }
+  /// A chunk that has outgrown the cache is best computed and written in slices of this shape.
+  [[nodiscard]] Box largest_slice() const { return whole_box(slice_); }
 
   /// Collective. Calls `work` for each of this rank's chunks, and merges the failures that it
   /// returns. The ranks meet now and then, so that an error on one soon stops all.
@@ -39,6 +41,7 @@ class Chunks {
  private:
   Communicator comm_;
   Tiling tiling_;
+  Shape slice_;
   std::int64_t chunks_per_round_;
 };
 

@@ -15,6 +15,7 @@
 #include "distributed/agreement.hpp"
 #include "src/call.hpp"
 #include "src/fail.hpp"
+#include "src/scalar.hpp"
 
 namespace shoal::cli {
 namespace {
@@ -105,37 +106,48 @@ std::string terms_of(const Problem& problem) {
 /// One rank's buffers, and the way of a chunk through them.
 class Worker {
  public:
-  Worker(Context& ctx, const RunOp& command, Problem& problem, const Box& largest)
+  Worker(Context& ctx, const RunOp& command, Problem& problem, const Chunks& chunks)
       : ctx_(ctx),
         command_(command),
         problem_(problem),
-        status_(ctx, DType::int32, largest.extents),
+        slice_(chunks.largest_slice().extents),
+        status_(ctx, DType::int32, slice_),
         loaded_(problem.readers.size()) {
     for (std::size_t i = 0; i < problem.readers.size() + command.outputs.size(); ++i) {
-      buffers_.emplace_back(ctx, problem.types.computed, problem.files[i].box_for(largest).extents);
+      const Box box = i < problem.readers.size() ? chunks.largest() : chunks.largest_slice();
+      buffers_.emplace_back(ctx, problem.types.computed, problem.files[i].box_for(box).extents);
     }
   }
 
   Failures process(const Box& chunk, const OutputFiles& files) {
+    for (std::size_t i = 0; i < problem_.readers.size(); ++i) load(i, chunk);
+    const Tiling slices(chunk, slice_);
+    Failures failures;
+    for (Index i = 0; i < slices.count(); ++i) failures.merge(compute_and_write(slices[i], files));
+    return failures;
+  }
+
+ private:
+  Failures compute_and_write(const Box& slice, const OutputFiles& files) {
     const Op& op = *command_.op;
     const std::size_t first_output = problem_.readers.size();
     std::vector<ConstView> inputs;
     std::vector<View> outputs;
     inputs.reserve(op.inputs.size());
     outputs.reserve(op.outputs.size());
-    for (std::size_t i = 0; i < op.inputs.size(); ++i) inputs.push_back(load(i, chunk));
+    for (std::size_t i = 0; i < op.inputs.size(); ++i) inputs.push_back(loaded_part(i, slice));
     for (std::size_t i = first_output; i < buffers_.size(); ++i) {
       outputs.emplace_back(buffers_[i].view().data(), problem_.types.computed,
-                           Layout(problem_.files[i].box_for(chunk).extents));
+                           Layout(problem_.files[i].box_for(slice).extents));
     }
-    if (command_.accumulate) copy(ctx_, load(first_output - 1, chunk), outputs.front());
+    if (command_.accumulate) copy(ctx_, loaded_part(first_output - 1, slice), outputs.front());
     Options options = command_.options;
-    if (command_.status) options.status = view(status_.data_as<std::int32_t>(), chunk.extents);
+    if (command_.status) options.status = view(status_.data_as<std::int32_t>(), slice.extents);
 
     Failures failures = try_apply(ctx_, op, inputs, outputs, options);
 
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const Box box = problem_.files[first_output + i].box_for(chunk);
+      const Box box = problem_.files[first_output + i].box_for(slice);
       if (problem_.types.written.is_floating()) {
         files.write(i, box, outputs[i].data());
       } else {
@@ -145,15 +157,14 @@ class Worker {
       }
     }
     if (options.status) {
-      files.write(outputs.size(), chunk, options.status->data());
+      files.write(outputs.size(), slice, options.status->data());
       failures = failures_in(*options.status);
     }
     failures.renumber(
-        [&](std::int64_t index) { return index_in_whole(problem_.geometry.batch, chunk, index); });
+        [&](std::int64_t index) { return index_in_whole(problem_.geometry.batch, slice, index); });
     return failures;
   }
 
- private:
   static Failures failures_in(const ConstView& packed_status) {
     Failures failures;
     const auto* const codes = packed_status.data_as<std::int32_t>();
@@ -164,14 +175,18 @@ class Worker {
   }
 
   /// A broadcast input is read again only when the chunk needs another part of it.
-  ConstView load(std::size_t input, const Box& chunk) {
+  void load(std::size_t input, const Box& chunk) {
     const Box box = problem_.files[input].box_for(chunk);
     std::optional<Loaded>& loaded = loaded_[input];
     if (!loaded || loaded->box != box) {
       loaded = {box, problem_.readers[input].read(box, problem_.types.computed,
                                                   buffers_[input].view().data())};
     }
-    return loaded->view;
+  }
+
+  [[nodiscard]] ConstView loaded_part(std::size_t input, const Box& slice) const {
+    const auto& [box, view] = loaded_[input].value();
+    return view_of(problem_.files[input].box_for(slice), view, box.origin);
   }
 
   struct Loaded {
@@ -182,6 +197,7 @@ class Worker {
   Context& ctx_;
   const RunOp& command_;
   Problem& problem_;
+  Shape slice_;
   /// One for each reader, then one for each of the op's outputs.
   std::vector<Tensor> buffers_;
   Tensor status_;
@@ -218,7 +234,7 @@ Exit run(const Communicator& comm, const RunOp& command) {
     const Chunks chunks(comm, problem.geometry.batch, problem.types.computed, problem.files);
     std::optional<Worker> worker;
     failures = chunks.for_each(name, [&](const Box& chunk) {
-      if (!worker) worker.emplace(comm.context(), command, problem, chunks.largest());
+      if (!worker) worker.emplace(comm.context(), command, problem, chunks);
       return worker->process(chunk, files);
     });
   }

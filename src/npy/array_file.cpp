@@ -35,6 +35,19 @@ void for_each_run(const Header& header, const Box& box, Byte* packed, const Tran
   }
 }
 
+/// The extents widened to close the gaps between runs, if those cost less to read than to skip.
+Shape without_short_gaps(const Header& header, Shape extents) {
+  // A system call takes as long as copying this much.
+  constexpr Index kShortPitch = 2 << 10;
+  Index pitch = header.type.bytes;
+  for (int place = 0; place + 1 < extents.rank(); ++place) {
+    const int axis = axis_at(header, place);
+    pitch *= header.shape[axis];
+    if (pitch <= kShortPitch) extents[axis] = header.shape[axis];
+  }
+  return extents;
+}
+
 Header read_header(const File& file) {
   std::string start(static_cast<std::size_t>(std::min(file.size(), kMaxHeaderBytes)), '\0');
   file.read(0, std::as_writable_bytes(std::span(start)));
@@ -62,11 +75,32 @@ View Reader::read(const Box& box, DType dtype, void* memory) {
   const auto size = static_cast<std::size_t>(result.count() * header_.type.bytes);
   if (converts) unconverted_.resize(std::max(size, unconverted_.size()));
   std::byte* const elements = converts ? unconverted_.data() : static_cast<std::byte*>(memory);
-  for_each_run(header_, box, elements,
-               [&](Index offset, std::span<std::byte> run) { file_.read(offset, run); });
+  read_runs(box, elements);
   if (header_.swapped) swap_bytes(header_.type, {elements, size});
   if (converts) convert(header_.type, elements, result);
   return result;
+}
+
+void Reader::read_runs(const Box& box, std::byte* elements) {
+  constexpr Index kWindowBytes = 64 << 10;
+  const Index widened = run_bytes(header_, without_short_gaps(header_, box.extents));
+  if (widened == run_bytes(header_, box.extents)) {
+    for_each_run(header_, box, elements,
+                 [&](Index offset, std::span<std::byte> run) { file_.read(offset, run); });
+    return;
+  }
+  // Offsets only rise, so runs are picked out of a window that slides along the file.
+  std::vector<std::byte> window;
+  Index start = 0;
+  for_each_run(header_, box, elements, [&](Index offset, std::span<std::byte> run) {
+    if (offset + std::ssize(run) > start + std::ssize(window)) {
+      start = offset;
+      window.resize(
+          static_cast<std::size_t>(std::min({kWindowBytes, widened, file_.size() - start})));
+      file_.read(start, window);
+    }
+    std::copy_n(window.begin() + (offset - start), run.size(), run.begin());
+  });
 }
 
 Writer::Writer(ScalarType type, const Shape& shape)

@@ -1,6 +1,7 @@
 #pragma once
 
-// Reads and writes boxes of the array in a .npy file, touching no other part of it.
+// Reads and writes boxes of the array in a .npy file. No other part of it is written, and none is
+// read but gaps of less than a page.
 
 #include <cstddef>
 #include <string>
@@ -27,6 +28,8 @@ class Reader {
   View read(const Box& box, DType dtype, void* memory);
 
  private:
+  void read_runs(const Box& box, std::byte* elements);
+
   File file_;
   Header header_;
   std::vector<std::byte> unconverted_;

@@ -2,7 +2,9 @@
 
 import io
 import os
+import re
 import resource
+from pathlib import Path
 
 import numpy as np
 from support import ProgramTest, header, raw_npy
@@ -15,6 +17,30 @@ class Npy(ProgramTest):
         content = raw_npy(header((3, 2), fortran=True), np.arange(6.0).tobytes())
         result = self.compute("matmul", content, np.eye(2))
         self.assert_same(result, np.array([[0.0, 3], [1, 4], [2, 5]]))
+
+    def read_calls(self, *arguments):
+        def so_far():  # Linux adds a child's calls to its parent's when it ends.
+            return int(re.search(r"syscr: (\d+)", counters.read_text())[1])
+
+        counters = Path("/proc/self/io")
+        if not counters.exists():
+            self.skipTest("this kernel does not count system calls")
+        before = so_far()
+        self.shoal(*arguments, "-o", "out.npy", "--threads", 1)
+        return so_far() - before
+
+    def test_a_short_fortran_order_batch_is_read_in_few_calls(self):
+        for batch in ((37,), (3, 7), (2, 1, 9)):
+            with self.subTest(batch=batch):
+                a = np.asfortranarray(self.random((*batch, 4000, 150)), np.float32)
+                names = self.save("a.npy", a), self.save("x.npy", np.eye(150, dtype=a.dtype)[-1])
+                self.assertLess(self.read_calls("matvec", *names, "--dtype", "complex128"), 20000)
+                self.assert_same(self.load("out.npy"), a[..., -1].astype(complex))
+
+    def test_a_status_file_does_not_make_chunks_outgrow_the_cache(self):
+        self.save("a.npy", self.invertible((800, 64, 64)))
+        plain = self.read_calls("inverse", "a.npy")
+        self.assertGreater(self.read_calls("inverse", "a.npy", "--status", "s.npy"), plain - 10)
 
     def test_header_versions(self):
         for version in (1, 2, 3):

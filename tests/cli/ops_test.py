@@ -41,6 +41,19 @@ class Ops(ProgramTest):
                     b = self.random((*right, 3, 5)).copy(order_b)
                     self.assert_close(self.compute("matmul", a, b), a @ b)
 
+    def test_fortran_order_chunks_that_outgrow_the_cache(self):
+        for batch in ((1501,), (1, 37, 41), (500, 3)):
+            with self.subTest(batch=batch):
+                a, b = self.invertible((*batch, 24, 24)), self.random((batch[-1], 24, 2))
+                expected = np.linalg.solve(a, b.reshape((1,) * (len(batch) - 1) + b.shape))
+                a.reshape(-1, 24, 24)[1499] = 0
+                expected.reshape(-1, 24, 2)[1499] = np.nan
+                names = self.save("a.npy", np.asfortranarray(a)), self.save("b.npy", b)
+                done = self.shoal("solve", *names, "-o", "x.npy", "--status", "s.npy", status=1)
+                self.assertIn("failed: 1499 (singular).", done.stderr)
+                self.assertEqual(list(np.flatnonzero(self.load("s.npy"))), [1499])
+                self.assert_close(np.nan_to_num(self.load("x.npy")), np.nan_to_num(expected))
+
     def test_a_two_dimensional_right_side_is_one_matrix(self):
         a, b = np.array([np.eye(2), 2 * np.eye(2)]), np.array([[2.0, 4], [6, 8]])
         self.assert_same(self.compute("solve", a, b), np.array([b, b / 2]))
