@@ -23,6 +23,10 @@ constexpr std::string_view kOp = "output";
 fs::path resolve(const std::string& name) {
   constexpr int kMaxLinks = 40;
   if (name.empty()) fail(kOp, "the name of an output file is empty");
+  if (name.starts_with('-')) {
+    fail(kOp, "'{0}' is given as an output, but looks like an option; ./{0} names such a file",
+         name);
+  }
   std::error_code error;
   const fs::file_status status = fs::status(name, error);
   if (fs::is_directory(status)) npy::fail_with_errno("write", name, EISDIR);

@@ -65,6 +65,9 @@ class Outputs(ProgramTest):
             (["-o", "loop"], "symbolic links"),
             (["-o", "pipe"], "not a regular file"),
             (["-o", ""], "empty"),
+            (["-o", "-"], "./- names such a file"),
+            (["-o", "--singular=exact"], "looks like an option"),
+            (["-o", "x.npy", "--status", "--threads=2"], "looks like an option"),
         ]:
             with self.subTest(options=options):
                 self.assert_refused(["inverse", "a.npy", *options], cause)
