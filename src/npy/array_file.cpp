@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "src/fail.hpp"
 #include "src/scalar.hpp"
 
 namespace shoal::npy {
@@ -77,7 +78,9 @@ View Reader::read(const Box& box, DType dtype, void* memory) {
   std::byte* const elements = converts ? unconverted_.data() : static_cast<std::byte*>(memory);
   read_runs(box, elements);
   if (header_.swapped) swap_bytes(header_.type, {elements, size});
-  if (converts) convert(header_.type, elements, result);
+  if (converts && !convert(header_.type, elements, result)) {
+    fail("npy", "{} holds a value that is too large for {}", name(), name_of(dtype));
+  }
   return result;
 }
 

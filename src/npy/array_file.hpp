@@ -24,7 +24,7 @@ class Reader {
   [[nodiscard]] const std::string& name() const { return file_.name(); }
 
   /// Fills `memory` with the elements of `box` as `dtype`, packed in the file's order. `dtype` is
-  /// the file's own, or one that convert() takes.
+  /// the file's own, or one that convert() takes. Throws if a value is too large for it.
   View read(const Box& box, DType dtype, void* memory);
 
  private:

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <type_traits>
 #include <utility>
 
 #include "src/fail.hpp"
@@ -51,16 +52,21 @@ auto with_integer_type(ScalarType type, const Function& function) {
 
 int part_bytes(ScalarType type) { return type.kind == Kind::complex ? type.bytes / 2 : type.bytes; }
 
-/// Writes `count` real numbers, each followed by a zero if `adds_imaginary`.
+/// Writes `count` real numbers, each followed by a zero if `adds_imaginary`. False if one
+/// overflows.
 template <class To>
-void convert_parts(ScalarType type, const std::byte* parts, Index count, To* to,
+bool convert_parts(ScalarType type, const std::byte* parts, Index count, To* to,
                    bool adds_imaginary) {
+  Index overflows = 0;
   const auto convert_from = [&](auto from) {
     const Index step = adds_imaginary ? 2 : 1;
     for (Index i = 0; i < count; ++i) {
       std::memcpy(&from, parts + i * static_cast<Index>(sizeof from), sizeof from);
       to[i * step] = static_cast<To>(value_of(from));
       if (adds_imaginary) to[i * step + 1] = 0;
+      if constexpr (std::is_same_v<decltype(from), double> && std::is_same_v<To, float>) {
+        overflows += std::isinf(to[i * step]) != std::isinf(from) ? 1 : 0;
+      }
     }
   };
   if (type.kind == Kind::boolean) {
@@ -74,6 +80,7 @@ void convert_parts(ScalarType type, const std::byte* parts, Index count, To* to,
   } else {
     convert_from(double{});
   }
+  return overflows == 0;
 }
 
 /// The bytes of the smallest real type that NumPy considers to hold a part of `type`.
@@ -127,14 +134,14 @@ void swap_bytes(ScalarType type, std::span<std::byte> elements) {
   });
 }
 
-void convert(ScalarType type, const std::byte* elements, const View& to) {
+bool convert(ScalarType type, const std::byte* elements, const View& to) {
   const bool from_complex = type.kind == Kind::complex;
   if (!scalar_type_of(to.dtype()).is_floating() || (from_complex && !is_complex(to.dtype()))) {
     fail("npy", "{} cannot be converted to {}", to_string(type), name_of(to.dtype()));
   }
-  with_floating_type(to.dtype(), [&]<class T>(T) {
-    convert_parts(type, elements, to.count() * (from_complex ? 2 : 1),
-                  static_cast<Real<T>*>(to.data()), kIsComplex<T> && !from_complex);
+  return with_floating_type(to.dtype(), [&]<class T>(T) {
+    return convert_parts(type, elements, to.count() * (from_complex ? 2 : 1),
+                         static_cast<Real<T>*>(to.data()), kIsComplex<T> && !from_complex);
   });
 }
 

@@ -45,8 +45,8 @@ ScalarType promote(ScalarType a, ScalarType b);
 void swap_bytes(ScalarType type, std::span<std::byte> elements);
 
 /// Converts `to.count()` elements, in memory order, to a packed view of a floating dtype, which is
-/// complex if they are.
-void convert(ScalarType type, const std::byte* elements, const View& to);
+/// complex if they are. False if a finite value becomes infinite.
+[[nodiscard]] bool convert(ScalarType type, const std::byte* elements, const View& to);
 
 /// Stores whole numbers as a boolean or integer type. False if one does not fit.
 [[nodiscard]] bool store_integers(std::span<const double> values, ScalarType type,

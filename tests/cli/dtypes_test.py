@@ -64,6 +64,15 @@ class Dtypes(ProgramTest):
         a = a.astype(np.float32)
         self.assert_same(self.compute("matmul", a, a, options=["--alpha", "2j"]), 2j * (a @ a))
 
+    def test_narrowing_never_turns_a_value_into_infinity(self):
+        for value, dtype in ((-1e39, "float32"), (1e39, "complex64"), (1e39j, "complex64")):
+            self.save("a.npy", np.array([[1, 0], [0, value]]))
+            arguments = ["matmul", "a.npy", "a.npy", "-o", "c.npy", "--dtype", dtype]
+            self.assert_refused(arguments, f"a.npy holds a value that is too large for {dtype}")
+        a = np.array([3.4e38, -np.inf, np.nan, 1e-300]).reshape(-1, 1, 1)
+        result = self.compute("matmul", a, [[1]], options=["--dtype", "float32"])
+        self.assert_same(result, a.astype(np.float32))
+
     def test_imaginary_parts_are_never_dropped(self):
         self.save("a.npy", np.eye(2, dtype=complex))
         self.assert_refused(
