@@ -13,6 +13,7 @@
 #include "cli/output_files.hpp"
 #include "cli/report.hpp"
 #include "distributed/agreement.hpp"
+#include "shoal/catalogue.hpp"
 #include "src/call.hpp"
 #include "src/fail.hpp"
 #include "src/scalar.hpp"
@@ -50,6 +51,32 @@ void check_usage(const RunOp& command) {
   }
 }
 
+bool accepts(const Op& op, std::span<const Argument> arguments) {
+  try {
+    describe(op, arguments, default_options(op));
+    return true;
+  } catch (const InvalidArgument&) {
+    return false;
+  }
+}
+
+/// NumPy's solve and matmul also take a vector, so a refusal names the op that does here.
+Geometry describe_or_advise(const RunOp& command, std::span<const Argument> arguments) {
+  const Op& op = *command.op;
+  try {
+    return describe(op, arguments, command.options);
+  } catch (const InvalidArgument& error) {
+    for (const Op* other : catalogue()) {
+      const bool is_vector_form = other->cpu.run == op.cpu.run &&
+                                  other->inputs.back().axes.size() < op.inputs.back().axes.size();
+      if (!is_vector_form || accepts(op, arguments) || !accepts(*other, arguments)) continue;
+      throw InvalidArgument(fmt::format("{}; if {} holds vectors, use 'shoal {}'", error.what(),
+                                        arguments.back().name, other->name));
+    }
+    throw;
+  }
+}
+
 Problem pose(const RunOp& command) {
   const Op& op = *command.op;
   check_usage(command);
@@ -63,7 +90,7 @@ Problem pose(const RunOp& command) {
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
     arguments.push_back({command.inputs[i], types.computed, readers[i].header().shape});
   }
-  geometry = describe(op, arguments, command.options);
+  geometry = describe_or_advise(command, arguments);
   for (int i = 0; i < std::ssize(op.inputs); ++i) {
     files.push_back({readers[i].header(), geometry.input_core_ranks[i]});
   }

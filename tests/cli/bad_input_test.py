@@ -98,6 +98,16 @@ class BadInput(ProgramTest):
         self.assert_refused([*product, "--accumulate", "a.npy"], "--beta")
         self.assert_refused([*product, "--beta", "1", "--accumulate", "b.npy"], "b.npy", "(2, 2)")
 
+    def test_vectors_are_pointed_to_their_own_command(self):
+        self.save("a.npy", np.zeros((5, 2, 2)))
+        for op, advice in (("solve", "solve_vector"), ("matmul", "matvec")):
+            arguments = [op, "a.npy", "b.npy", "-o", "x.npy"]
+            for shape in ((2,), (5, 2)):
+                self.save("b.npy", np.zeros(shape))
+                self.assert_refused(arguments, f"if b.npy holds vectors, use 'shoal {advice}'")
+            self.save("b.npy", np.zeros(3))
+            self.assertNotIn("vectors", self.shoal(*arguments, status=2).stderr)
+
     def test_control_characters_never_reach_the_terminal(self):
         name = b"\x1b[2J\n\x9b\xc2\x9b{}%s\xe2\x80\xae.npy"
         self.assert_refused(["inverse", name, "-o", "x.npy"], r"\x1b[2J\n", "{}%s")
