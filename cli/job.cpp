@@ -13,6 +13,14 @@ bool is_set(const char* variable) {
   return std::getenv(variable) != nullptr;  // NOLINT(concurrency-mt-unsafe): nothing sets any
 }
 
+/// Whether mpirun, srun or the like started this process.
+bool is_launched() {
+  // Every launcher speaks PMIx or PMI to its ranks, or sets one of these of its own.
+  return std::ranges::any_of(std::array{"PMIX_RANK", "PMI_RANK", "PMI_PORT", "OMPI_COMM_WORLD_RANK",
+                                        "MPIRUN_RANK", "ALPS_APP_PE", "PALS_RANKID"},
+                             is_set);
+}
+
 Communicator join(Context& context) {
   if (!is_launched()) return Communicator(context);
   int provided = 0;
@@ -38,13 +46,6 @@ int count_ranks_per_core() {
 }
 
 }  // namespace
-
-bool is_launched() {
-  // Every launcher speaks PMIx or PMI to its ranks, or sets one of these of its own.
-  return std::ranges::any_of(std::array{"PMIX_RANK", "PMI_RANK", "PMI_PORT", "OMPI_COMM_WORLD_RANK",
-                                        "MPIRUN_RANK", "ALPS_APP_PE", "PALS_RANKID"},
-                             is_set);
-}
 
 Job::Job() : comm_(join(context_)) {
   if (comm_.size() > 1) ranks_per_core_ = count_ranks_per_core();

@@ -31,7 +31,4 @@ class Job {
   int ranks_per_core_ = 1;
 };
 
-/// Whether mpirun, srun or the like started this process.
-bool is_launched();
-
 }  // namespace shoal::cli

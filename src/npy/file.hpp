@@ -22,7 +22,6 @@ class File {
   ~File();
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] int descriptor() const { return descriptor_; }
   /// When it was opened.
   [[nodiscard]] std::int64_t size() const { return size_; }
 
