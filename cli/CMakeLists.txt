@@ -8,6 +8,7 @@ add_executable(shoal_cli
   main.cpp
   number_types.cpp
   output_files.cpp
+  problem.cpp
   report.cpp
   residual.cpp
   run_op.cpp
