@@ -91,7 +91,9 @@ Shape choose_slice(Shape tile, int threads, DType dtype, std::span<const Batched
   auto* const extent = std::ranges::find_if(tile, [](Index each) { return each > 1; });
   if (extent == tile.end() || slices <= 1) return tile;
   const auto thickness = static_cast<Index>(static_cast<double>(*extent) / slices);
-  *extent = std::min(*extent, round_up(std::max<Index>(thickness, 1), per_line * threads));
+  // Kernels run along a long axis, which should still be this one.
+  const Index least = std::min<Index>(tile.count() / *extent + 1, 64);
+  *extent = std::min(*extent, round_up(std::max(thickness, least), per_line * threads));
   return tile;
 }
 
