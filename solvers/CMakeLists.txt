@@ -8,3 +8,9 @@ target_sources(shoal PRIVATE
   cpu/singularity.cpp
   cpu/solve.cpp
   cpu/tile_solver.cpp)
+
+# These files are vectorised by hand. The compiler would only widen copies of their small structs,
+# and a wide load after narrow stores waits for every store in flight.
+set_source_files_properties(cpu/inverse.cpp cpu/matmul.cpp cpu/solve.cpp cpu/tile_solver.cpp
+  ../src/cpu/lanes.cpp ../src/cpu/stage.cpp
+  TARGET_DIRECTORY shoal PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")

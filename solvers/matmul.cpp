@@ -12,8 +12,11 @@ namespace {
 
 constexpr std::array<std::string_view, 4> kTransforms{"none", "transpose", "conjugate", "adjoint"};
 
-// matvec takes all but the last.
-enum OptionPosition : std::uint8_t { kAlpha, kBeta, kTransformA, kTransformB };
+// Positions in kOptions. matvec takes all but the last.
+constexpr int kAlpha = 0;
+constexpr int kBeta = 1;
+constexpr int kTransformA = 2;
+constexpr int kTransformB = 3;
 constexpr std::array kOptions{
     OptionSpec{"alpha", "Scales the product", std::complex<double>(1)},
     OptionSpec{"beta", "Scales the output's old values, which are added", std::complex<double>(0)},

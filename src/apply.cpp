@@ -99,7 +99,16 @@ std::byte* check_and_acquire_workspace(Context& ctx, const Call& call) {
   check_outputs(call);
   check_memory(call);
   if (call.geometry.batch.count() == 0) return nullptr;
-  return ctx.acquire_workspace(call.op.name, kernel_for(ctx, call.op).workspace_size(call));
+  const std::size_t bytes = kernel_for(ctx, call.op).workspace_size(call);
+  std::byte* const workspace = ctx.acquire_workspace(call.op.name, bytes);
+  if (ctx.has_supplied_workspace()) {
+    const ConstView used(workspace, DType::uint8, Layout(Shape(bytes)), ctx.device());
+    check_written(call, {"the workspace", ""}, used, call.outputs.size());
+    if (call.options.status && may_overlap(*call.options.status, used)) {
+      fail(call.op.name, "the workspace overlaps status");
+    }
+  }
+  return workspace;
 }
 
 /// The first input's strides, on the axes of an output.

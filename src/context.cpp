@@ -51,7 +51,7 @@ std::size_t Context::padded_workspace_size(std::size_t bytes) {
 }
 
 std::byte* Context::acquire_workspace(std::string_view op, std::size_t bytes) {
-  if (!supplied_workspace_.empty()) {
+  if (has_supplied_workspace()) {
     void* start = supplied_workspace_.data();
     std::size_t size = supplied_workspace_.size();
     // Judged with the padding, so that the outcome does not depend on the address.

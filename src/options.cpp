@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <vector>
 
 #include "shoal/op.hpp"
@@ -30,6 +32,21 @@ int find_option(const Op& op, const Options& options, std::string_view name) {
 [[noreturn]] void refuse_value(const Op& op, const OptionSpec& spec) {
   if (spec.choices.empty()) fail(op.name, "{} must be a number", spec.name);
   fail(op.name, "{} must be one of {}", spec.name, fmt::join(spec.choices, ", "));
+}
+
+void check_scalar(const Op& op, std::string_view name, std::complex<double> scalar, DType dtype) {
+  if (scalar.imag() != 0 && !is_complex(dtype)) {
+    fail(op.name, "{} is {}{:+}j, but the operands are {}, so it must be real", name, scalar.real(),
+         scalar.imag(), name_of(dtype));
+  }
+  const double size = std::max(std::abs(scalar.real()), std::abs(scalar.imag()));
+  const bool single = dtype == DType::float32 || dtype == DType::complex64;
+  using Limits = std::numeric_limits<float>;
+  if (single && std::isfinite(size) && size != 0 &&
+      (size > Limits::max() || size < Limits::denorm_min())) {
+    fail(op.name, "{} has magnitude {}, which is outside the range of {}", name, size,
+         name_of(dtype));
+  }
 }
 
 }  // namespace
@@ -64,10 +81,8 @@ void check_options(const Op& op, const Options& options, DType dtype) {
       if (choice_option<std::size_t>(options, position) >= spec.choices.size()) {
         refuse_value(op, spec);
       }
-    } else if (const auto scalar = scalar_option(options, position);
-               scalar.imag() != 0 && !is_complex(dtype)) {
-      fail(op.name, "{} is {}{:+}j, but the operands are {}, so it must be real", spec.name,
-           scalar.real(), scalar.imag(), name_of(dtype));
+    } else {
+      check_scalar(op, spec.name, scalar_option(options, position), dtype);
     }
   }
 }

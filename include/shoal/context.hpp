@@ -52,6 +52,7 @@ class Context {
   /// Makes calls use the caller's memory on device(), at any alignment, and allocate none. A call
   /// that needs more throws; workspace_size() gives its need. An empty span undoes this.
   void set_workspace(std::span<std::byte> memory);
+  [[nodiscard]] bool has_supplied_workspace() const { return !supplied_workspace_.empty(); }
 
   /// For kernels: `bytes` of aligned scratch, valid until the next request.
   std::byte* acquire_workspace(std::string_view op, std::size_t bytes);

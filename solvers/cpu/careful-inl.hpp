@@ -51,11 +51,15 @@ class CarefulSolver {
       tile_.store_solution(system_.solution());
       system_.unscale_solution();
       if (!is_finite(solution())) return Status::non_finite;
-      if (verdict == Verdict::trusted || singular_ == Singular::exact) return Status::ok;
-      tile_.invert(scaled, idle_);
-      return tile_.pivot_status() == Status::ok && is_regular(scaled) ? Status::ok
-                                                                      : Status::singular;
+      return verdict == Verdict::trusted || confirms(scaled) ? Status::ok : Status::singular;
     });
+  }
+
+  /// Whether a solution with `a` stands, which it does if `a` is not singular. Leaves it in tile().
+  bool confirms(const Stack<const T>& a) {
+    if (singular_ == Singular::exact) return true;
+    if (tile_.invert(a, idle_) == Verdict::trusted) return true;
+    return tile_.pivot_status() == Status::ok && is_regular(a);
   }
 
   /// Whether the inverse that tile() holds of `a` passes the test of singularity. It is then in

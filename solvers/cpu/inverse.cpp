@@ -111,25 +111,40 @@ HWY_NOINLINE Index invert_packed(const T* a, T* x, Index count) {
     const Index pack = ColumnMajor ? place * (N + 1) + line : line * (N + 1) + place;
     return pack * Pack<T>::kSize + i % kParts<T> * kLanes<T>;
   };
+  // Two groups hide each other's wait for a pivot, where the registers hold both.
+  constexpr int kWays = 3 * kLength < kRegisters ? 2 : 1;
+  constexpr Index kGroupSize = Index{kLength} * kLanes<T>;
+  const auto each_way = [](const auto& body)
+                            SHOAL_INLINE_LAMBDA { repeat(0, Fixed<kWays>(), body); };
   Index done = 0;
-  for (; done + kLanes<T> <= count; done += kLanes<T>) {
+  for (; done + kWays * kLanes<T> <= count; done += kWays * kLanes<T>) {
     const R* const from = reals(a) + done * kLength;
     R* const to = reals(x) + done * kLength;
-    HWY_ALIGN std::array<R, Group::packs(N) * Pack<T>::kSize> memory;
-    prefetch_ahead<kLength * sizeof(Vec<T>)>(from);
-    read_across<R>(lines_from(from, kLength, kLanes<T>), Fixed<kLength>(),
-                   [&](Index i, Vec<T> values)
-                       SHOAL_INLINE_LAMBDA { hn::Store(values, Tag<T>(), &memory[slot(i)]); });
-    const Group group(memory.data(), {});
-    repeat(0, Fixed<N>(), [&](int k) SHOAL_INLINE_LAMBDA {
-      if (k == N / 2) prefetch_ahead<kLength * sizeof(Vec<T>)>(to);
-      group.step(k);
+    HWY_ALIGN std::array<std::array<R, Group::packs(N) * Pack<T>::kSize>, kWays> memory;
+    each_way([&](int way) SHOAL_INLINE_LAMBDA {
+      prefetch_ahead<kGroupSize * sizeof(R)>(from + way * kGroupSize);
+      read_across<R>(lines_from(from + way * kGroupSize, kLength, kLanes<T>), Fixed<kLength>(),
+                     [&](Index i, Vec<T> values) SHOAL_INLINE_LAMBDA {
+                       hn::Store(values, Tag<T>(), &memory[way][slot(i)]);
+                     });
     });
-    if (!hn::AllTrue(Tag<T>(), group.finish())) break;
-    write_across<R>(lines_from(to, kLength, kLanes<T>), Fixed<kLength>(),
-                    [&](Index i) SHOAL_INLINE_LAMBDA {
-                      return hn::Load(Tag<T>(), &memory[N * Pack<T>::kSize + slot(i)]);
-                    });
+    repeat(0, Fixed<N>(), [&](int k) SHOAL_INLINE_LAMBDA {
+      each_way([&](int way) SHOAL_INLINE_LAMBDA {
+        if (k == N / 2) prefetch_ahead<kGroupSize * sizeof(R)>(to + way * kGroupSize);
+        Group(memory[way].data(), {}).step(k);
+      });
+    });
+    auto trusted = hn::FirstN(Tag<T>(), kLanes<T>);
+    each_way([&](int way) SHOAL_INLINE_LAMBDA {
+      trusted = hn::And(trusted, Group(memory[way].data(), {}).finish());
+    });
+    if (!hn::AllTrue(Tag<T>(), trusted)) break;
+    each_way([&](int way) SHOAL_INLINE_LAMBDA {
+      write_across<R>(lines_from(to + way * kGroupSize, kLength, kLanes<T>), Fixed<kLength>(),
+                      [&](Index i) SHOAL_INLINE_LAMBDA {
+                        return hn::Load(Tag<T>(), &memory[way][N * Pack<T>::kSize + slot(i)]);
+                      });
+    });
   }
   return done;
 }

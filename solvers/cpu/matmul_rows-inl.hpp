@@ -81,16 +81,15 @@ class RowProduct {
 
   /// The same tile of `count` matrices, starting `column` reals into row `row`.
   template <int Rows, int Vectors>
-  static HWY_NOINLINE void multiply_tiles(const Product<T>& product, Index row, Index column,
+  static HWY_NOINLINE void multiply_tiles(const Product<T>& HWY_RESTRICT p, Index row, Index column,
                                           Index count, Prefetch& prefetch) {
-    const Product<T> p = product;
-    auto streams = prefetch.contiguous_streams();
+    std::array streams{prefetch.cursor(0), prefetch.cursor(1), prefetch.cursor(2)};
     const Tag<T> d;
-    const Index tail =
-        std::min<Index>(p.c.cols * kParts<T> - column - (Vectors - 1) * kWidth, kWidth);
+    const auto tail = Partial<R>::first(
+        std::min<Index>(p.c.cols * kParts<T> - column - (Vectors - 1) * kWidth, kWidth));
     const auto load = [&](const R* line, int v) SHOAL_INLINE_LAMBDA {
       line += Index{v} * kWidth;
-      return v == Vectors - 1 ? load_first(line, tail) : hn::LoadU(d, line);
+      return v == Vectors - 1 ? tail.load(line) : hn::LoadU(d, line);
     };
     const auto each = [](const auto& body) SHOAL_INLINE_LAMBDA {
       repeat(0, Fixed<Rows>(), [&](int i) SHOAL_INLINE_LAMBDA {
@@ -157,13 +156,14 @@ class RowProduct {
       each([&](int i, int v) SHOAL_INLINE_LAMBDA {
         R* const target = c + i * c_stride + Index{v} * kWidth;
         if (v == Vectors - 1) {
-          store_first(values[i][v], target, tail);
+          tail.store(values[i][v], target);
         } else {
           hn::StoreU(values[i][v], d, target);
         }
       });
     }
-    prefetch.continue_from(streams);
+    repeat(0, Fixed<Prefetch::kStreams>(),
+           [&](int s) SHOAL_INLINE_LAMBDA { prefetch.continue_from(s, streams[s]); });
   }
 };
 

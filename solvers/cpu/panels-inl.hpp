@@ -3,7 +3,7 @@
 // Within a panel rows do not move: step k only records its pivot row, and adds m_k times that row
 // to the matrix. A panel's steps combine into I + M E^T, where E picks its pivot rows. The other
 // columns then take the whole panel in one pass, with their pivot-row entries held in registers.
-// After that, LU moves the pivot rows to the top, so that later panels can skip them.
+// After that, a large LU moves the pivot rows to the top, so that later panels can skip them.
 
 #if defined(SHOAL_SOLVERS_CPU_PANELS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SHOAL_SOLVERS_CPU_PANELS_INL
@@ -68,7 +68,7 @@ class Panels {
       with_fixed<kPanel>(n - first, [&]<int Width>(Fixed<Width>) SHOAL_INLINE_LAMBDA {
         const Tile<T> panel = a.from_column(first);
         const int* const rows = pivot_rows_ + first;
-        factor_panel<Width>(a, first, panel, true, prefetch);
+        factor_panel<Width>(a, first, 0, panel, true, prefetch);
         const Update update{a, panel, a, rows, 0, a.blocks};
         apply<Width>(update, first + Width, n, prefetch);
         apply<Width>(update, 0, first, prefetch);
@@ -77,18 +77,25 @@ class Panels {
     }
   }
 
-  /// LU. Leaves U in the leading square of `a`, and applies L's inverse to the rest of `cols`.
+  /// LU. Leaves row k of U in row pivot_rows()[k] of the leading square of `a`, and applies L's
+  /// inverse to the rest of `cols`.
   void factor(const Tile<T> a, int cols, Prefetch& prefetch) {
     const int n = a.rows;
+    const bool compact = compacts(a);
     for (int first = 0; first < n; first += kPanel) {
-      reset_candidates(a, first);
+      if (compact || first == 0) reset_candidates(a, first);
+      const int top = compact ? first / kLanes<T> : 0;
       with_fixed<kPanel>(n - first, [&]<int Width>(Fixed<Width>) SHOAL_INLINE_LAMBDA {
-        const int* const rows = pivot_rows_ + first;
-        factor_panel<Width>(a, first, multipliers_, false, prefetch);
-        const Exchanges exchanges = exchanges_to_top(first, Width);
-        apply<Width>({a, multipliers_, a, rows, first / kLanes<T>, a.blocks, &exchanges},
-                     first + Width, cols, prefetch);
-        for (int k = 0; k < Width; ++k) exchange<Width, 1>(exchanges, a.column(first + k), 0);
+        int* const rows = pivot_rows_ + first;
+        factor_panel<Width>(a, first, top, multipliers_, false, prefetch);
+        Update update{a, multipliers_, a, rows, top, a.blocks};
+        Exchanges exchanges;
+        if (compact) update.exchanges = &(exchanges = exchanges_to_top(first, Width));
+        apply<Width>(update, first + Width, cols, prefetch);
+        for (int k = 0; compact && k <= Width; ++k) {
+          exchange<Width, 1>(exchanges, k < Width ? a.column(first + k) : factors_.data, 0);
+          if (k < Width) rows[k] = first + k;
+        }
       });
     }
   }
@@ -103,9 +110,9 @@ class Panels {
         solve_triangle<Width>(a, first, cols, x);
         std::array<int, Width> rows;
         for (int k = 0; k < Width; ++k) rows[k] = first + k;
-        apply<Width>(
-            {a.from_column(n), a.from_column(first), x, rows.data(), 0, ceil_div(first, kLanes<T>)},
-            0, first > 0 ? cols : 0, idle);
+        apply<Width>({a.from_column(n), a.from_column(first), x, rows.data(), 0,
+                      compacts(a) ? ceil_div(first, kLanes<T>) : a.blocks},
+                     0, first > 0 ? cols : 0, idle);
       });
     }
   }
@@ -116,6 +123,9 @@ class Panels {
   static constexpr Key kCodeMask = 511;
   static constexpr Key kAllBits = std::numeric_limits<Key>::max();
   static_assert(kMaxPanelSize <= kCodeMask);
+
+  /// Whether columns are long enough that skipping finished rows repays moving them.
+  static HWY_INLINE bool compacts(const Tile<T> a) { return a.blocks >= (kIsComplex<T> ? 8 : 12); }
 
   /// Swaps to make in order, as offsets in a column: top + k with others[k].
   struct Exchanges {
@@ -185,11 +195,11 @@ class Panels {
 
   /// Eliminates within columns [first, first + Width), and leaves M in `multipliers`.
   template <int Width>
-  HWY_NOINLINE void factor_panel(const Tile<T> a, int first, const Tile<T> multipliers, bool jordan,
-                                 Prefetch& prefetch) {
+  HWY_NOINLINE void factor_panel(const Tile<T> a, int first, int top_block,
+                                 const Tile<T> multipliers, bool jordan, Prefetch& prefetch) {
     const KeyTag d;
     const Panels self = *this;
-    const Index top = jordan ? 0 : first / kLanes<T> * Pack<T>::kSize;
+    const Index top = top_block * Pack<T>::kSize;
     const Index size = a.column_size();
     const auto candidates = [&](Index at) SHOAL_INLINE_LAMBDA {
       return self.candidates_ + (at >> (kParts<T> - 1));
@@ -247,7 +257,7 @@ class Panels {
       }
       self.pivot_rows_[first + k] = row;
       self.pivot_sizes_[first + k] = hn::GetLane(magnitude(in_pivot_row[0]));
-      factor.store_lane(self.factors_.data + (jordan ? offset : Tile<T>::offset(first + k)));
+      factor.store_lane(self.factors_.data + offset);
       prefetch.tick();
     }
   }
@@ -290,9 +300,10 @@ class Panels {
   /// Finds rows [first, first + Width) of minus the solution, from U's block on the diagonal.
   template <int Width>
   HWY_NOINLINE void solve_triangle(const Tile<T> a, int first, int cols, const Tile<T> x) const {
-    const auto entry = [&](const R* column, int k) SHOAL_INLINE_LAMBDA {
-      return Pack<T>::broadcast(column + Tile<T>::offset(first + k));
-    };
+    std::array<Index, Width> offsets;
+    for (int k = 0; k < Width; ++k) offsets[k] = Tile<T>::offset(pivot_rows_[first + k]);
+    const auto entry = [&](const R* column, int k)
+                           SHOAL_INLINE_LAMBDA { return Pack<T>::broadcast(column + offsets[k]); };
     const R* const factors = factors_.data;
     for (int j = 0; j < cols; ++j) {
       std::array<Pack<T>, Width> rest;

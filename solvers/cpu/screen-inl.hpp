@@ -52,14 +52,18 @@ HWY_INLINE Mask<T> pivot_is_sound(Vec<T> pivot_size, Vec<T> weight, Vec<T> noise
                  hn::Lt(pivot_size, splat<T>(1 / kTiny<T>)));
 }
 
-/// For one right-hand side: `weighted_size` is the sum of weight_i |x_i|, and the others are the
-/// largest |b_i| before and after row scaling.
+/// From the largest |b_i| of one right-hand side, before and after row scaling.
 template <class T>
-HWY_INLINE Mask<T> solution_is_modest(Vec<T> weighted_size, Vec<T> given, Vec<T> scaled) {
-  const auto zero = hn::Zero(Tag<T>());
-  const auto excess = hn::NegMulAdd(scaled, splat<T>(kTrustedCondition<T>), weighted_size);
-  return hn::And(hn::Le(excess, zero),
-                 hn::Or(hn::Gt(scaled, splat<T>(kTiny<T>)), hn::Eq(given, zero)));
+HWY_INLINE Mask<T> side_is_in_range(Vec<T> given, Vec<T> scaled) {
+  return hn::Or(hn::Gt(scaled, splat<T>(kTiny<T>)), hn::Eq(given, hn::Zero(Tag<T>())));
+}
+
+/// `weighted_size` is the sum of weight_i |x_i|, and `side` the largest scaled |b_i|.
+template <class T>
+HWY_INLINE Mask<T> solution_is_modest(Vec<T> weighted_size, Vec<T> side) {
+  // As a difference, so that two infinities fail.
+  return hn::Le(hn::NegMulAdd(side, splat<T>(kTrustedCondition<T>), weighted_size),
+                hn::Zero(Tag<T>()));
 }
 
 }  // namespace shoal::cpu::HWY_NAMESPACE

@@ -63,8 +63,8 @@ class SolveGroup {
         a_.set(k, j, value);
         weighted_size = hn::MulAdd(magnitude(value), weights_.get(k), weighted_size);
       });
-      trusted = hn::And(trusted,
-                        solution_is_modest<T>(weighted_size, given_sizes_.get(j), weights_.get(j)));
+      trusted = hn::And(trusted, hn::And(side_is_in_range<T>(given_sizes_.get(j), weights_.get(j)),
+                                         solution_is_modest<T>(weighted_size, weights_.get(j))));
     });
     return trusted;
   }
@@ -226,7 +226,8 @@ class TileSolve {
   }
 
   void solve(Index matrix, const Stack<const T>& a, const Stack<const T>& b, const Stack<T>& x) {
-    if (careful_.tile().solve(a, b, prefetch_) == Verdict::trusted) {
+    const Verdict verdict = careful_.tile().solve(a, b, prefetch_);
+    if (verdict == Verdict::trusted || (verdict == Verdict::doubtful && careful_.confirms(a))) {
       careful_.tile().store_solution(x);
       return;
     }

@@ -163,10 +163,15 @@ Verdict TileSolver<T>::screen_inverse() {
 template <class T>
 Verdict TileSolver<T>::screen_solution(const Tile<T> found, R sign, const Stack<const T>& b) {
   bool trusted = true;
+  bool in_range = true;
   for (int block = 0; block < a_.blocks; ++block) {
-    const auto sound = pivot_is_sound<T>(by_row(panels_.pivot_sizes(), block),
-                                         by_row(weights_, block), splat<T>(pivot_noise<T>(n_)));
-    trusted &= hn::AllFalse(Tag<T>(), hn::AndNot(sound, a_.real_rows(block)));
+    const auto all_sound = [&](R noise) SHOAL_INLINE_LAMBDA {
+      const auto sound = pivot_is_sound<T>(by_row(panels_.pivot_sizes(), block),
+                                           by_row(weights_, block), splat<T>(noise));
+      return hn::AllFalse(Tag<T>(), hn::AndNot(sound, a_.real_rows(block)));
+    };
+    trusted &= all_sound(pivot_noise<T>(n_));
+    in_range &= all_sound(0);
   }
   for (Index col = 0; col < b.cols; ++col) {
     auto weighted_size = hn::Zero(Tag<T>());
@@ -178,10 +183,14 @@ Verdict TileSolver<T>::screen_solution(const Tile<T> found, R sign, const Stack<
     // The size before scaling matters only for telling zeros from underflow.
     bool given = side_sizes_[col] != 0;
     for (Index row = 0; !given && row < n_; ++row) given = b(row, col) != T{};
-    trusted &= all(solution_is_modest<T>(total(weighted_size), splat<T>(given ? 1 : 0),
-                                         splat<T>(side_sizes_[col])));
+    const auto size = splat<T>(side_sizes_[col]);
+    weighted_size = total(weighted_size);
+    in_range &= all(
+        hn::And(hn::IsFinite(weighted_size), side_is_in_range<T>(splat<T>(given ? 1 : 0), size)));
+    trusted &= all(solution_is_modest<T>(weighted_size, size));
   }
-  return trusted ? Verdict::trusted : Verdict::unusable;
+  if (!in_range) return Verdict::unusable;
+  return trusted ? Verdict::trusted : Verdict::doubtful;
 }
 
 #define SHOAL_INSTANTIATE(T) template class TileSolver<T>;

@@ -44,12 +44,17 @@ class Batch {
     }
     if (call.options.status) add_track(kStatusTrack, call.options.status->layout(), 0);
 
-    Index matrices = 1;
+    // Matrices are numbered in the memory order of the first output, so that numbering them does
+    // not keep axes from merging.
+    const int leading_track = static_cast<int>(call.inputs.size());
+    Strides priority;
+    for (int axis = 0; axis < batch.rank(); ++axis)
+      priority.push_back(axes[axis].strides[leading_track]);
+    numbering_ = Layout::packed_like(batch, priority).strides();
     for (int axis = batch.rank() - 1; axis >= 0; --axis) {
       axes[axis].extent = batch[axis];
-      axes[axis].strides[kIndexTrack] = matrices;
-      matrices *= batch[axis];
-      runs_.add_axis(axes[axis], static_cast<int>(call.inputs.size()));
+      axes[axis].strides[kIndexTrack] = numbering_[axis];
+      runs_.add_axis(axes[axis], leading_track);
     }
     run_ = runs_.take_inner_axis(kEfficientRun);
     for (int i = 0; i < operands_.size(); ++i) operands_[i].batch_stride = run_.strides[i];
@@ -58,7 +63,7 @@ class Batch {
     longest.count_ = std::min(run_.extent, Piece::kMaxCount);
     longest.operands_ = operands_;
     plan_ = planner(longest);
-    share_out(matrices);
+    share_out(batch.count());
   }
 
   [[nodiscard]] std::size_t workspace_size() const { return threads_ * scratch_per_thread(); }
@@ -154,8 +159,16 @@ class Batch {
       const auto status = static_cast<Status::Code>(piece.statuses_[i]);
       if (status == Status::ok) continue;
       fill_with_nan(piece, i);
-      if (!call_.options.status) failures.add({offset(kIndexTrack, i), status});
+      if (!call_.options.status) failures.add({row_major_index(offset(kIndexTrack, i)), status});
     }
+  }
+
+  [[nodiscard]] Index row_major_index(Index number) const {
+    const Shape& batch = call_.geometry.batch;
+    Index index = 0;
+    for (int axis = 0; axis < batch.rank(); ++axis)
+      index = index * batch[axis] + number / numbering_[axis] % batch[axis];
+    return index;
   }
 
   static void write_statuses(const Piece& piece, std::int32_t* status, Index stride) {
@@ -185,6 +198,7 @@ class Batch {
   const Call& call_;
   SmallVector<Stack<std::byte>, 2 * kMaxOperands> operands_;
   LoopNest::Offsets element_sizes_ = {};
+  Strides numbering_;
   LoopNest runs_;
   LoopNest::Axis run_;
   Plan plan_;

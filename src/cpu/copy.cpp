@@ -1,6 +1,8 @@
 #include "src/cpu/copy.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
@@ -32,9 +34,9 @@ void copy_block(const std::byte* from, std::byte* to, LoopNest::Axis inner, Loop
 }
 
 auto block_copier(std::size_t size) {
-  if (size == 1) return &copy_block<1>;
-  if (size == 4) return &copy_block<4>;
-  return size == 8 ? &copy_block<8> : &copy_block<16>;
+  constexpr std::array kByPowerOfTwo{&copy_block<1>, &copy_block<2>, &copy_block<4>, &copy_block<8>,
+                                     &copy_block<16>};
+  return kByPowerOfTwo.at(std::countr_zero(size));
 }
 
 }  // namespace

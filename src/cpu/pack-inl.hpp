@@ -103,28 +103,35 @@ HWY_INLINE V held(V value) {
   return value;
 }
 
-/// Reads `count` reals, at most one vector's worth, and nothing past them. Other lanes are zero.
+/// Moves the first `count` reals of a vector, and touches no memory past them.
 template <class R>
-HWY_INLINE Vec<R> load_first(const R* from, Index count) {
-#if HWY_TARGET <= HWY_AVX2
-  return hn::MaskedLoad(hn::FirstN(Tag<R>(), count), Tag<R>(), from);
-#else
-  HWY_ALIGN std::array<R, kLanes<R>> lanes = {};
-  std::copy_n(from, count, lanes.data());
-  return hn::Load(Tag<R>(), lanes.data());
-#endif
-}
+struct Partial {
+  static HWY_INLINE Partial first(Index count) { return {hn::FirstN(Tag<R>(), count), count}; }
 
-template <class R>
-HWY_INLINE void store_first(Vec<R> values, R* to, Index count) {
+  /// The other lanes are zero.
+  HWY_INLINE Vec<R> load(const R* from) const {
 #if HWY_TARGET <= HWY_AVX2
-  hn::BlendedStore(values, hn::FirstN(Tag<R>(), count), Tag<R>(), to);
+    return hn::MaskedLoad(mask, Tag<R>(), from);
 #else
-  HWY_ALIGN std::array<R, kLanes<R>> lanes;
-  hn::Store(values, Tag<R>(), lanes.data());
-  std::copy_n(lanes.data(), count, to);
+    HWY_ALIGN std::array<R, kLanes<R>> lanes = {};
+    std::copy_n(from, count, lanes.data());
+    return hn::Load(Tag<R>(), lanes.data());
 #endif
-}
+  }
+
+  HWY_INLINE void store(Vec<R> values, R* to) const {
+#if HWY_TARGET <= HWY_AVX2
+    hn::BlendedStore(values, mask, Tag<R>(), to);
+#else
+    HWY_ALIGN std::array<R, kLanes<R>> lanes;
+    hn::Store(values, Tag<R>(), lanes.data());
+    std::copy_n(lanes.data(), count, to);
+#endif
+  }
+
+  Mask<R> mask;
+  Index count;
+};
 
 /// One T per lane. In memory, the imaginary parts follow the real ones as a second vector.
 template <class T>
@@ -180,11 +187,13 @@ struct Pack {
   static HWY_INLINE Pack load_elements(const T* from, Index count) {
     if constexpr (kIsComplex<T> && kLanes<T> > 1) {
       const Index in_low = std::min<Index>(2 * count, kLanes<T>);
-      const auto low = load_first(reals(from), in_low);
-      const auto high = load_first(reals(from) + in_low, 2 * count - in_low);
+      const auto low = Partial<Real<T>>::first(in_low).load(reals(from));
+      const auto high = Partial<Real<T>>::first(2 * count - in_low).load(reals(from) + in_low);
       return {{hn::ConcatEven(Tag<T>(), high, low), hn::ConcatOdd(Tag<T>(), high, low)}};
     } else {
-      return of([&](int p) SHOAL_INLINE_LAMBDA { return load_first(reals(from) + p, count); });
+      return of([&](int p) SHOAL_INLINE_LAMBDA {
+        return Partial<Real<T>>::first(count).load(reals(from) + p);
+      });
     }
   }
 
@@ -212,11 +221,11 @@ struct Pack {
       HWY_ALIGN std::array<T, kLanes<T>> elements;
       store_elements(elements.data());
       for (Index i = 0; i < 2 * count; i += kLanes<T>) {
-        store_first(hn::Load(Tag<T>(), reals(elements.data()) + i), reals(to) + i,
-                    std::min<Index>(2 * count - i, kLanes<T>));
+        Partial<Real<T>>::first(std::min<Index>(2 * count - i, kLanes<T>))
+            .store(hn::Load(Tag<T>(), reals(elements.data()) + i), reals(to) + i);
       }
     } else {
-      store_first(part[0], to, count);
+      Partial<T>::first(count).store(part[0], to);
     }
   }
 };

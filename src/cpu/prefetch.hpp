@@ -79,15 +79,14 @@ class Prefetch {
   }
 
   /// For an innermost loop, which keeps them in registers and fetches a line or so per step.
-  [[nodiscard]] std::array<Stream, kStreams> contiguous_streams() const {
-    auto streams = streams_;
-    for (Stream& stream : streams) stream.step = stream.step == stream.bytes ? stream.step : 0;
-    return streams;
+  struct Cursor {
+    std::uintptr_t next;
+    Index step;
+  };
+  [[nodiscard]] Cursor cursor(std::size_t i) const {
+    return {streams_[i].next, streams_[i].step == streams_[i].bytes ? streams_[i].step : 0};
   }
-
-  void continue_from(const std::array<Stream, kStreams>& streams) {
-    for (std::size_t i = 0; i < kStreams; ++i) streams_[i].next = streams[i].next;
-  }
+  void continue_from(std::size_t i, Cursor cursor) { streams_[i].next = cursor.next; }
 
  private:
   struct Origin {

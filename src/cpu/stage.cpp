@@ -27,7 +27,7 @@ HWY_INLINE void copy_transposing(const Stack<const T> from, const Stack<T> to) {
       if (count == kLanes<T>) {
         hn::StoreU(values, Tag<T>(), target + col * to.col_stride);
       } else {
-        store_first(values, target + col * to.col_stride, count);
+        Partial<T>::first(count).store(values, target + col * to.col_stride);
       }
     });
   }

@@ -92,6 +92,27 @@ TEST_F(Refusal, OfOverlap) {
   EXPECT_TRUE(refuses([&] { inverse(ctx(), a, b, {.status = status}); }, "status overlaps x"));
 }
 
+TEST_F(Refusal, OfAWorkspaceThatOverlapsAnOperand) {
+  std::vector<double> memory(1 << 16, 1);
+  ctx().set_workspace(std::as_writable_bytes(std::span(memory)));
+  const View inside = view(&memory[64], {5, 3, 3});
+  const View status(&memory[64], DType::int32, Layout(Shape{5}));
+  EXPECT_TRUE(
+      refuses([&] { inverse(ctx(), inside, fresh({5, 3, 3})); }, "the workspace overlaps a"));
+  EXPECT_TRUE(
+      refuses([&] { inverse(ctx(), fresh({5, 3, 3}), inside); }, "the workspace overlaps x"));
+  EXPECT_TRUE(refuses([&] { inverse(ctx(), fresh({5, 3, 3}), {.status = status}); },
+                      "the workspace overlaps status"));
+  EXPECT_EQ(std::ranges::count(memory, 1.0), std::ssize(memory));
+}
+
+TEST_F(Refusal, OfAScalarThatTheDTypeCannotHold) {
+  const Tensor a(ctx(), DType::float32, {3, 3});
+  EXPECT_TRUE(
+      refuses([&] { matmul(ctx(), a, a, {.alpha = 1e40}); }, "outside the range of float32"));
+  EXPECT_TRUE(refuses([&] { matmul(ctx(), a, a, {.alpha = 1e-50}); }, "alpha has magnitude 1e-50"));
+}
+
 TEST_F(Refusal, OfOptions) {
   const View a = fresh({3, 3});
   EXPECT_TRUE(refuses([&] { matmul(ctx(), a, a, {.alpha = {1, 2}}); }, "alpha is 1+2j"));
@@ -144,6 +165,21 @@ TEST(ByName, TryApplyReturnsFailuresInsteadOfThrowing) {
       try_apply(ctx, inverse_op(), {&a, 1}, {&x, 1}, default_options(inverse_op()));
   EXPECT_EQ(to_string(failures, 3), "1 of 3 matrices failed: 1 (singular)");
   EXPECT_EQ(data[2], 0.25F);
+}
+
+TEST(Failures, AreNumberedInRowMajorOrderWhateverTheLayout) {
+  Context ctx;
+  const Tensor a(ctx, DType::float64, Layout::column_major({3, 5, 1, 1}));
+  std::fill_n(a.data_as<double>(), a.count(), 1);
+  a.at<double>({2, 0, 0, 0}) = 0;
+  a.at<double>({0, 4, 0, 0}) = 0;
+  const std::array inputs{a.const_view()};
+  const std::array outputs{a.view()};
+  const Failures failures =
+      try_apply(ctx, inverse_op(), inputs, outputs, default_options(inverse_op()));
+  ASSERT_EQ(failures.count(), 2);
+  EXPECT_EQ(failures.first()[0].index, 4);
+  EXPECT_EQ(failures.first()[1].index, 10);
 }
 
 TEST(Allocating, KeepsTheFirstInputsAxisOrderWithoutItsGaps) {
