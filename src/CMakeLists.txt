@@ -28,3 +28,8 @@ target_compile_options(shoal PRIVATE -ffp-contract=off -fno-semantic-interpositi
 # One set of kernels each for AVX-512, AVX2, NEON and the compiler's baseline.
 target_compile_definitions(shoal PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+# Arm has one set only. This switches Highway's dispatch off there, and with it a target attribute
+# that stops GCC from constructing vectors inside standard containers.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  target_compile_definitions(shoal PRIVATE TOOLCHAIN_MISS_SYS_AUXV_H)
+endif()

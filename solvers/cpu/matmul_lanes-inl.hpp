@@ -30,7 +30,7 @@ HWY_NOINLINE void multiply_lanes(const Product<T>& p, const LaneBlock<T> block, 
       const LaneMatrix<T> c{b.at(depth, 0), n};
       for (int i = 0; i < m; ++i) {
         std::array<ProductSum<T>, Width> sums;
-        repeat(0, width, [&](int w) SHOAL_INLINE_LAMBDA { sums[w] = {}; });
+        repeat(0, width, [&](int w) SHOAL_INLINE_LAMBDA { sums[w].clear(); });
         for (int k = 0; k < depth; ++k) {
           const Pack<T> left = Pack<T>::load_once(a.at(i, k));
           repeat(0, width, [&](int w) SHOAL_INLINE_LAMBDA { sums[w].add(left, b.get(k, j + w)); });

@@ -35,7 +35,8 @@ HWY_NOINLINE void multiply_dots(const Product<T>& product, Index count) {
       // Reading several lines at once defeats the hardware's prefetch.
       auto ahead = reinterpret_cast<std::uintptr_t>(lines[0]) + distance;
       const Index advance = lanes * sizeof(Real<T>);
-      ProductSum<T> sum = {};
+      ProductSum<T> sum;
+      sum.clear();
       Index next = 0;
       read_across<Real<T>>(lines, length, [&](Index i, Vec<T> values) SHOAL_INLINE_LAMBDA {
         if (i < next) return;  // The last strip overlaps the one before.

@@ -17,9 +17,13 @@ HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
 
 template <class T>
-struct ProductSum {  // Starts from {}.
+struct ProductSum {
   /// With the real parts of a, then with its imaginary parts.
   std::array<Pack<T>, kParts<T>> sums;
+
+  HWY_INLINE void clear() {
+    repeat(0, Fixed<kParts<T>>(), [&](int q) SHOAL_INLINE_LAMBDA { sums[q] = Pack<T>::all(0); });
+  }
 
   /// Adds a times one part of b.
   HWY_INLINE void add_part(Pack<T> a, Vec<T> b, int part) {
