@@ -114,7 +114,8 @@ Tensor fenced_bytes(const Context& ctx, Index size, Fence fence) {
   const std::shared_ptr<void> owner(mapping, [mapped](void* start) { munmap(start, mapped); });
   madvise(mapping, mapped, MADV_NOHUGEPAGE);
   std::uint8_t* const first = static_cast<std::uint8_t*>(mapping) + page;
-  if (mprotect(first, static_cast<std::size_t>(usable), PROT_READ | PROT_WRITE) != 0) {
+  if (usable > 0 &&
+      mprotect(first, static_cast<std::size_t>(usable), PROT_READ | PROT_WRITE) != 0) {
     throw std::system_error(errno, std::generic_category(), "mprotect");
   }
   return Tensor(view(fence == Fence::before ? first : first + usable - size, {size}), owner);
