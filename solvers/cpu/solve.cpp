@@ -20,7 +20,7 @@ namespace shoal::cpu::HWY_NAMESPACE {
 namespace {
 
 /// Right-hand sides at a time in lanes, so that a group stays in cache.
-constexpr int kLaneChunk = 16;
+constexpr Index lane_chunk(Index n) { return std::max<Index>(16, 1024 / n); }
 
 template <class T>
 class LaneSolve {
@@ -29,7 +29,7 @@ class LaneSolve {
       : piece_(piece),
         a_(piece.operand<const T>(0)),
         n_(static_cast<int>(a_.rows)),
-        chunk_(static_cast<int>(std::min<Index>(piece.operand<T>(1).cols, kLaneChunk))),
+        chunk_(static_cast<int>(std::min<Index>(piece.operand<T>(1).cols, lane_chunk(n_)))),
         groups_(groups_per_block<T>(packs(), piece.count(), a_.batch_stride == 1)),
         block_{arena.take<Real<T>>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
         matrices_(a_, arena),
@@ -57,10 +57,11 @@ class LaneSolve {
   void solve_chunk(Index first, Index last, Index column, int columns) {
     b_ = piece_.operand<const T>(1).columns(column, columns);
     const Stack<T> x = piece_.operand<T>(2).columns(column, columns);
+    const int pitch = solve_pitch(n_ + columns);
     const bool streaming = n_ <= kMaxStreamingSize;
-    matrices_.bind(a_, n_ + columns, streaming);
-    sides_.bind(b_, n_ + columns, streaming);
-    solutions_.bind(x, n_ + columns, streaming);
+    matrices_.bind(a_, pitch, streaming);
+    sides_.bind(b_, pitch, streaming);
+    solutions_.bind(x, pitch, streaming);
     const Index capacity = groups_ * kLanes<T>;
     Prefetch prefetch;
     prefetch.add(a_, capacity, groups_ * n_);
@@ -94,7 +95,8 @@ class LaneSolve {
     const Status::Code status = careful_.solve(a_.from(first + matrix), b_.from(first + matrix));
     piece_.report(first + matrix, status);
     if (status != Status::ok) return;
-    block_.shifted(n_).set_matrix(matrix, n_ + static_cast<int>(b_.cols), careful_.solution());
+    block_.shifted(n_).set_matrix(matrix, solve_pitch(n_ + static_cast<int>(b_.cols)),
+                                  careful_.solution());
   }
 
   Piece& piece_;
@@ -181,7 +183,10 @@ template <class T>
 Plan plan_for(Piece& piece) {
   const Index n = piece.operand<T>(0).rows;
   if (n == 0) return {[](Piece&, Arena) {}};
-  if (n <= kMaxLaneSize) return plan_worker<LaneSolve<T>>(piece, kLanes<T>);
+  // Lanes lose their lead on larger systems when they must eliminate again for each chunk.
+  const bool one_chunk = piece.operand<T>(1).cols <= lane_chunk(n);
+  if (n <= (one_chunk ? kMaxLaneSize : kMaxLaneSize / 2))
+    return plan_worker<LaneSolve<T>>(piece, kLanes<T>);
   return plan_worker<TileSolve<T>>(piece, 1, n > kMaxPanelSize);
 }
 

@@ -138,7 +138,8 @@ TEST_P(Solve, ReadsATwoAxisRightSideAsOneMatrix) {
 
 TEST_P(Solve, TakesAnyNumberOfRightSides) {
   for (const Index n : kSmallSizes) {
-    for (const Index k : {Index{0}, Index{1}, Index{2}, Index{3}, Index{7}, n, Index{67}}) {
+    for (const Index k :
+         {Index{0}, Index{1}, Index{2}, Index{3}, Index{7}, 16 - n % 16, n, Index{67}}) {
       const Problem problem = random().problem(solve_op(), {count_for(n)}, n, k);
       const Outcome outcome = run(problem);
       ASSERT_TRUE(is_right(problem, outcome, dtype()));
