@@ -200,7 +200,7 @@ class Panels {
     const KeyTag d;
     const Panels self = *this;
     const Index top = top_block * Pack<T>::kSize;
-    const Index size = a.column_size();
+    const Index size = a.blocks * Pack<T>::kSize;
     const auto candidates = [&](Index at) SHOAL_INLINE_LAMBDA {
       return self.candidates_ + (at >> (kParts<T> - 1));
     };
@@ -290,6 +290,10 @@ class Panels {
           });
         });
         repeat(0, pass, [&](int c) SHOAL_INLINE_LAMBDA { sums[c].store(sums_at + c * size); });
+        // A large matrix is in the L2 cache, and the next pass begins with scattered loads.
+        repeat(0, Fixed<Pass * kParts<T>>(), [&](int i) SHOAL_INLINE_LAMBDA {
+          __builtin_prefetch(sums_at + (Pass + i / kParts<T>)*size + i % kParts<T> * kLanes<T>);
+        });
         sums_at += Pack<T>::kSize;
       }
       if (u.exchanges != nullptr) exchange<Width, Pass>(*u.exchanges, u.target.column(j), size);

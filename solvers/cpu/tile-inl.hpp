@@ -30,8 +30,9 @@ struct Tile {
   int blocks = 0;
 
   static Tile take(int rows, Index cols, Arena& arena) {
-    const int blocks = ceil_div(rows, kWidth);
-    return {arena.take<R>(cols * blocks * Pack<T>::kSize), rows, blocks};
+    Tile tile{nullptr, rows, ceil_div(rows, kWidth)};
+    tile.data = arena.take<R>(cols * tile.column_size());
+    return tile;
   }
 
   /// Of a row, in reals from the top of its column.
@@ -40,7 +41,11 @@ struct Tile {
     return row;
   }
 
-  [[nodiscard]] HWY_INLINE Index column_size() const { return blocks * Pack<T>::kSize; }
+  /// Reals from column to column. A multiple of 1 KiB would put a row in very few cache sets.
+  [[nodiscard]] HWY_INLINE Index column_size() const {
+    const Index size = blocks * Pack<T>::kSize;
+    return size * sizeof(R) % 1024 == 0 ? size + Pack<T>::kSize : size;
+  }
   [[nodiscard]] HWY_INLINE R* column(Index col) const { return data + col * column_size(); }
   [[nodiscard]] HWY_INLINE R* at(Index block, Index col) const {
     return column(col) + block * Pack<T>::kSize;
@@ -162,7 +167,7 @@ HWY_NOINLINE void scale_tile(const Tile<T> tile, int cols, const Real<T>* scales
 template <class T>
 void convert_tile(const Tile<T> tile, Index cols, bool to_elements) {
   for (Index pack = 0; kIsComplex<T> && pack < cols * tile.blocks; ++pack) {
-    Real<T>* const place = tile.at(pack, 0);
+    Real<T>* const place = tile.at(pack % tile.blocks, pack / tile.blocks);
     if (to_elements) {
       Pack<T>::load(place).store_elements(reinterpret_cast<T*>(place));
     } else {

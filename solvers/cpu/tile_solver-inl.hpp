@@ -60,7 +60,9 @@ class TileSolver {
   static constexpr int kLapackBlock = 64;
 
   [[nodiscard]] bool uses_lapack() const { return n_ > kMaxPanelSize; }
-  [[nodiscard]] int leading_dimension() const { return a_.blocks * kWidth; }
+  [[nodiscard]] int leading_dimension() const {
+    return static_cast<int>(a_.column_size() / kParts<T>);
+  }
   static T* elements(const Tile<T>& tile) { return reinterpret_cast<T*>(tile.data); }
   [[nodiscard]] HWY_INLINE Vec<T> by_row(const R* values, int block) const {
     return hn::IfThenElseZero(a_.real_rows(block),
