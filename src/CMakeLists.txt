@@ -11,6 +11,7 @@ target_sources(shoal PRIVATE
   options.cpp
   overlap.cpp
   random.cpp
+  split.cpp
   status.cpp
   tensor.cpp
   tiling.cpp

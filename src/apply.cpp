@@ -1,8 +1,10 @@
 // Checks the operands of a call against its op, and hands it to the context's backend.
 
+#include <algorithm>
 #include <cstdint>
 
 #include "shoal/op.hpp"
+#include "shoal/split.hpp"
 #include "src/call.hpp"
 #include "src/fail.hpp"
 #include "src/overlap.hpp"
@@ -38,7 +40,7 @@ void check_outputs(const Call& call) {
          op.outputs.size() == 1 ? "" : "s", call.outputs.size());
   }
   for (int i = 0; i < std::ssize(op.outputs); ++i) {
-    check_output(op, op.outputs[i].name, call.outputs[i], call.geometry.dtype,
+    check_output(op, op.outputs[i].name, call.outputs[i], call.geometry.output_dtypes[i],
                  call.geometry.output_shape(i));
   }
   if (call.options.status) {
@@ -47,8 +49,11 @@ void check_outputs(const Call& call) {
   }
 }
 
-void check_pointer(const Call& call, std::string_view name, const ConstView& operand) {
-  if (!call.ctx.device().can_access(operand.device())) {
+void check_pointer(const Call& call, std::string_view name, const ConstView& operand,
+                   bool may_be_host_scalar = false) {
+  const bool by_value =
+      may_be_host_scalar && operand.rank() == 0 && operand.device().kind == DeviceKind::cpu;
+  if (!by_value && !call.ctx.device().can_access(operand.device())) {
     fail(call.op.name, "{} is on {}, but the context runs on {}", name, to_string(operand.device()),
          to_string(call.ctx.device()));
   }
@@ -68,8 +73,10 @@ void check_written(const Call& call, const OperandSpec& spec, const ConstView& w
                    std::size_t earlier) {
   const Op& op = call.op;
   check_pointer(call, spec.name, written);
-  for (int i = 0; i < std::ssize(op.inputs); ++i) {
-    const bool in_place = spec.in_place_of == i;
+  for (int i = 0; i < std::ssize(call.inputs); ++i) {
+    // Where there are no core axes, each element is read before its own result is written.
+    const bool in_place = spec.in_place_of == i || (spec.in_place_of && spec.axes.empty() &&
+                                                    call.geometry.input_core_ranks[i] == 0);
     if (in_place && is_same_memory(call.inputs[i], written)) continue;
     if (may_overlap(call.inputs[i], written)) {
       fail(op.name, "{0} overlaps {1}; it must be {2}separate from {1}", spec.name,
@@ -85,7 +92,8 @@ void check_written(const Call& call, const OperandSpec& spec, const ConstView& w
 
 void check_memory(const Call& call) {
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-    check_pointer(call, call.op.inputs[i].name, call.inputs[i]);
+    const OperandSpec& spec = call.op.inputs[i];
+    check_pointer(call, spec.name, call.inputs[i], spec.may_be_host_scalar);
   }
   for (std::size_t i = 0; i < call.outputs.size(); ++i) {
     check_written(call, call.op.outputs[i], call.outputs[i], i);
@@ -111,15 +119,28 @@ std::byte* check_and_acquire_workspace(Context& ctx, const Call& call) {
   return workspace;
 }
 
-/// The first input's strides, on the axes of an output.
-Strides order_of_first_input(const ConstView& input, const Geometry& geometry, int output) {
-  const int input_batch_rank = input.rank() - geometry.input_core_ranks[0];
-  const int shift = input_batch_rank - geometry.batch.rank();
+/// The first input's strides, on the axes of an output. An elementwise op follows its largest
+/// input instead, since the first may be a scalar.
+Strides order_of_input(const Op& op, std::span<const ConstView> inputs, const Options& options,
+                       const Geometry& geometry, int output) {
   const int rank = geometry.batch.rank() + geometry.output_cores[output].rank();
-  Strides priority;
-  for (int axis = shift; axis < rank + shift; ++axis) {
+  const bool is_elementwise = geometry.input_core_ranks[0] == 0;
+  const ConstView& input =
+      is_elementwise ? *std::ranges::max_element(inputs, {}, &ConstView::count) : inputs[0];
+  const auto order_of = [&](int axis) {
     const bool has_order = axis >= 0 && axis < input.rank() && input.shape()[axis] > 1;
-    priority.push_back(has_order ? input.strides()[axis] : 0);
+    return has_order ? input.strides()[axis] : 0;
+  };
+  const bool is_reduction = op.reducer != nullptr;
+  const int shift = input.rank() - geometry.input_core_ranks[0] - geometry.batch.rank();
+  Strides priority;
+  for (int axis = 0; axis < rank; ++axis) {
+    priority.push_back(is_reduction ? 0 : order_of(axis + shift));
+  }
+  if (!is_reduction) return priority;
+  for (const SplitAxis& axis : split_axes(op, arguments_of(op, inputs), options)) {
+    if (axis.outputs[output])
+      priority[*axis.outputs[output]] = order_of(axis.inputs[0].value_or(-1));
   }
   return priority;
 }
@@ -136,8 +157,9 @@ std::vector<Tensor> allocate_outputs(const Context& ctx, const Op& op,
   std::vector<Tensor> outputs;
   outputs.reserve(op.outputs.size());
   for (int i = 0; i < std::ssize(op.outputs); ++i) {
-    const Strides order = order_of_first_input(inputs[0], geometry, i);
-    outputs.emplace_back(ctx, geometry.dtype, Layout::packed_like(geometry.output_shape(i), order));
+    const Strides order = order_of_input(op, inputs, options, geometry, i);
+    outputs.emplace_back(ctx, geometry.output_dtypes[i],
+                         Layout::packed_like(geometry.output_shape(i), order));
   }
   return outputs;
 }

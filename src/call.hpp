@@ -27,14 +27,36 @@ inline std::complex<double> scalar_option(const Options& options, int position) 
   return std::get<std::complex<double>>(options.values[position]);
 }
 
+inline std::int64_t integer_option(const Options& options, int position) {
+  return std::get<std::int64_t>(options.values[position]);
+}
+
+inline bool flag_option(const Options& options, int position) {
+  return std::get<bool>(options.values[position]);
+}
+
+inline const Shape& list_option(const Options& options, int position) {
+  return std::get<Shape>(options.values[position]);
+}
+
+inline bool is_given(const Options& options, int position) {
+  return !std::holds_alternative<std::monostate>(options.values[position]);
+}
+
 template <class Enum>
 constexpr OptionValue choice_value(Enum choice) {
   return static_cast<std::int64_t>(choice);
 }
 
-/// The geometry that follows from one string of core axes per input, and the op's outputs.
+/// The geometry that follows from one string of core axes per input, and the op's outputs. A
+/// letter that only outputs have gets extent 0, for the caller to replace.
 Geometry match_signature(const Op& op, std::span<const Argument> inputs,
                          std::span<const std::string_view> input_axes);
+
+/// Names the inputs as the op does.
+SmallVector<Argument, kMaxOperands> arguments_of(const Op& op, std::span<const ConstView> inputs);
+
+void check_option_count(const Op& op, const Options& options);
 
 /// Throws unless there is one value of the right kind for each of the op's options.
 void check_options(const Op& op, const Options& options, DType dtype);

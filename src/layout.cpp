@@ -128,6 +128,17 @@ std::int64_t Layout::offset(const Shape& index) const {
   return offset;
 }
 
+std::int64_t Layout::capacity() const {
+  if (count_ == 0) return 0;
+  std::int64_t reach = 1;
+  std::int64_t padded = 1;
+  for (int axis = 0; axis < rank(); ++axis) {
+    reach += std::abs(stride(axis)) * (extent(axis) - 1);
+    padded = std::max(padded, std::abs(stride(axis)) * extent(axis));
+  }
+  return std::max(reach, padded);
+}
+
 bool Layout::is_row_major() const { return *this == Layout(shape_); }
 
 bool operator==(const Layout& a, const Layout& b) {

@@ -22,6 +22,10 @@ enum class DType : std::uint8_t {
   complex128,
 };
 
+inline constexpr std::array kAllDTypes{DType::boolean, DType::int8,      DType::uint8,
+                                       DType::int32,   DType::int64,     DType::float32,
+                                       DType::float64, DType::complex64, DType::complex128};
+
 /// The types that the matrix ops compute in.
 inline constexpr std::array kFloatingDTypes{DType::float32, DType::float64, DType::complex64,
                                             DType::complex128};
@@ -34,6 +38,15 @@ constexpr std::size_t size_of(DType dtype) {
 
 constexpr bool is_complex(DType dtype) {
   return dtype == DType::complex64 || dtype == DType::complex128;
+}
+
+/// Real or complex.
+constexpr bool is_floating(DType dtype) { return dtype >= DType::float32; }
+
+/// The type of a complex number's parts. Other types are their own.
+constexpr DType real_of(DType dtype) {
+  if (dtype == DType::complex64) return DType::float32;
+  return dtype == DType::complex128 ? DType::float64 : dtype;
 }
 
 constexpr std::string_view name_of(DType dtype) {

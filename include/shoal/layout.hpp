@@ -73,6 +73,22 @@ class Layout {
   /// Throws if `index` is not inside the shape.
   [[nodiscard]] std::int64_t offset(const Shape& index) const;
 
+  /// The elements that an allocation needs, with the padding at the end of every axis.
+  [[nodiscard]] std::int64_t capacity() const;
+
+  /// The same shape and order of axes in memory, with no gaps.
+  [[nodiscard]] Layout packed() const { return packed_like(shape_, strides_); }
+
+  /// Axis i of the result is axis `axes[i]` of this (NumPy: transpose).
+  [[nodiscard]] Layout permute(const Shape& axes) const;
+
+  /// The same elements in row-major order under another shape, in which one extent may be -1.
+  /// Throws if no strides can express that.
+  [[nodiscard]] Layout reshape(const Shape& shape) const;
+
+  /// Repeats the elements along new leading axes and along axes of extent 1, with strides of 0.
+  [[nodiscard]] Layout broadcast_to(const Shape& shape) const;
+
   /// Whether the elements are in row-major order with no gaps.
   [[nodiscard]] bool is_row_major() const;
 

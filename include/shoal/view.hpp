@@ -23,7 +23,8 @@ namespace detail {
 void check_dtype(DType held, DType wanted);
 void check_host_access(Device device);
 /// The layout of [first, last) along `axis`.
-Layout slice(const Layout& layout, int axis, std::int64_t first, std::int64_t last);
+Layout slice(const Layout& layout, int axis, std::int64_t first, std::int64_t last,
+             std::int64_t step = 1);
 Layout swap_axes(const Layout& layout, int first, int second);
 }  // namespace detail
 
@@ -72,16 +73,30 @@ class BasicView {
     return data_as<T>()[layout_.offset(index)];
   }
 
-  /// The part [first, last) along `axis`.
-  [[nodiscard]] BasicView slice(int axis, std::int64_t first, std::int64_t last) const {
-    const Layout part = detail::slice(layout_, axis, first, last);
-    const std::int64_t offset = part.count() == 0 ? 0 : first * layout_.stride(axis);
+  /// Every `step`th element of [first, last) along `axis`. A negative step starts at last - 1.
+  [[nodiscard]] BasicView slice(int axis, std::int64_t first, std::int64_t last,
+                                std::int64_t step = 1) const {
+    const Layout part = detail::slice(layout_, axis, first, last, step);
+    const std::int64_t start = step > 0 ? first : last - 1;
+    const std::int64_t offset = part.count() == 0 ? 0 : start * layout_.stride(axis);
     const auto bytes = offset * static_cast<std::int64_t>(size_of(dtype_));
     return {static_cast<Qualified<std::byte>*>(data_) + bytes, dtype_, part, device_};
   }
 
   [[nodiscard]] BasicView swap_axes(int first, int second) const {
-    return {data_, dtype_, detail::swap_axes(layout_, first, second), device_};
+    return with(detail::swap_axes(layout_, first, second));
+  }
+
+  /// As on a Layout. None of these copies.
+  [[nodiscard]] BasicView permute(const Shape& axes) const { return with(layout_.permute(axes)); }
+  [[nodiscard]] BasicView reshape(const Shape& shape) const { return with(layout_.reshape(shape)); }
+  [[nodiscard]] BasicView broadcast_to(const Shape& shape) const {
+    return with(layout_.broadcast_to(shape));
+  }
+
+  /// The same memory under another layout.
+  [[nodiscard]] BasicView with(const Layout& layout) const {
+    return {data_, dtype_, layout, device_};
   }
 
  private:

@@ -183,6 +183,7 @@ class Batch {
 
   void fill_with_nan(const Piece& piece, Index matrix) const {
     for (int i = 0; i < std::ssize(call_.outputs); ++i) {
+      if (!is_floating(call_.outputs[i].dtype())) continue;
       with_floating_type(call_.outputs[i].dtype(), [&]<class T>(T) {
         constexpr Real<T> kNaN = std::numeric_limits<Real<T>>::quiet_NaN();
         T value = kNaN;
