@@ -2,8 +2,10 @@ target_sources(shoal PRIVATE
   apply.cpp
   context.cpp
   geometry.cpp
+  gpu.cpp
   layout.cpp
   loop_nest.cpp
+  mirrored.cpp
   npy/array_file.cpp
   npy/file.cpp
   npy/header.cpp
@@ -23,6 +25,15 @@ target_sources(shoal PRIVATE
   cpu/instruction_set.cpp
   cpu/lanes.cpp
   cpu/stage.cpp)
+shoal_cuda_sources(
+  cuda/backend.cpp
+  cuda/blas.cpp
+  cuda/copy.cpp
+  cuda/copy_kernel.cu
+  cuda/gpus.cpp
+  cuda/offset_map.cpp
+  cuda/runtime.cpp
+  ELSE cuda/absent.cpp)
 
 # Kernels fuse multiplies and adds only where they say so, which keeps every path bit for bit alike.
 target_compile_options(shoal PRIVATE -ffp-contract=off -fno-semantic-interposition)

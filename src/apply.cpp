@@ -5,6 +5,7 @@
 
 #include "shoal/op.hpp"
 #include "shoal/split.hpp"
+#include "src/backend.hpp"
 #include "src/call.hpp"
 #include "src/fail.hpp"
 #include "src/overlap.hpp"
@@ -61,6 +62,7 @@ void check_pointer(const Call& call, std::string_view name, const ConstView& ope
   if (operand.data() == nullptr) {
     fail(call.op.name, "{} has shape {}, but a null pointer", name, to_string(operand.shape()));
   }
+  if (!by_value) call.ctx.backend().check_location(call.op.name, name, operand.data());
   const std::size_t alignment = size_of(operand.dtype()) / (is_complex(operand.dtype()) ? 2 : 1);
   if ((reinterpret_cast<std::uintptr_t>(operand.data()) & (alignment - 1)) != 0) {
     fail(call.op.name, "{} is {}, but its address is not a multiple of {}", name,

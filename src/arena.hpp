@@ -10,20 +10,22 @@ namespace shoal {
 /// that lays a workspace out is also the code that measures it.
 class Arena {
  public:
-  explicit Arena(std::byte* memory = nullptr) : memory_(memory) {}
+  constexpr explicit Arena(std::byte* memory = nullptr, std::size_t alignment = kCacheLine)
+      : memory_(memory), alignment_(alignment) {}
 
-  /// Uninitialised, and aligned to a cache line.
+  /// Uninitialised.
   template <class T>
-  T* take(Index count) {
+  SHOAL_HOST_DEVICE T* take(Index count) {
     const std::size_t start = used_;
-    used_ += round_up(static_cast<std::size_t>(count) * sizeof(T), kCacheLine);
+    used_ += round_up(static_cast<std::size_t>(count) * sizeof(T), alignment_);
     return memory_ == nullptr ? nullptr : reinterpret_cast<T*>(memory_ + start);
   }
 
-  [[nodiscard]] std::size_t used() const { return used_; }
+  [[nodiscard]] constexpr std::size_t used() const { return used_; }
 
  private:
   std::byte* memory_;
+  std::size_t alignment_;
   std::size_t used_ = 0;
 };
 

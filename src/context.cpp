@@ -2,6 +2,7 @@
 
 #include <omp.h>
 
+#include <array>
 #include <memory>
 
 #include "src/backend.hpp"
@@ -9,24 +10,19 @@
 #include "src/fail.hpp"
 
 namespace shoal {
-namespace {
 
-std::unique_ptr<Backend> make_backend(const ContextOptions& options) {
-  if (options.device.kind != DeviceKind::cpu) {
-    fail("Context", "device {} was asked for, but this build has no CUDA backend",
-         to_string(options.device));
-  }
-  return make_cpu_backend();
+std::string_view name_of(Algorithm algorithm) {
+  constexpr std::array<std::string_view, 3> kNames{"automatic", "vendor", "native"};
+  return kNames.at(static_cast<std::size_t>(algorithm));
 }
-
-}  // namespace
 
 Context::Context() : Context(ContextOptions{}) {}
 
 Context::Context(const ContextOptions& options)
     : options_(options),
       instruction_set_(cpu::choose_instruction_set(options.instruction_set)),
-      backend_(make_backend(options)) {
+      backend_(options.device.kind == DeviceKind::cpu ? make_cpu_backend()
+                                                      : make_cuda_backend(options_)) {
   if (options.threads < 0) fail("Context", "threads is {}, but must be 0 or more", options.threads);
 }
 
@@ -41,9 +37,9 @@ int Context::threads() const {
 void Context::synchronize() { backend_->synchronize(); }
 
 void Context::set_workspace(std::span<std::byte> memory) {
+  if (!memory.empty()) backend_->check_location("set_workspace", "the workspace", memory.data());
   supplied_workspace_ = memory;
-  own_workspace_.reset();
-  own_workspace_size_ = 0;
+  backend_->release_workspace();
 }
 
 std::size_t Context::padded_workspace_size(std::size_t bytes) {
@@ -61,13 +57,7 @@ std::byte* Context::acquire_workspace(std::string_view op, std::size_t bytes) {
     }
     return static_cast<std::byte*>(std::align(kAlignment, bytes, start, size));
   }
-  if (bytes > own_workspace_size_) {
-    own_workspace_.reset();
-    own_workspace_size_ = 0;
-    own_workspace_ = backend_->allocate(bytes);
-    own_workspace_size_ = bytes;
-  }
-  return static_cast<std::byte*>(own_workspace_.get());
+  return backend_->workspace(bytes);
 }
 
 }  // namespace shoal

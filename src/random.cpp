@@ -264,7 +264,7 @@ void fill_invertible(const Context& ctx, const View& matrices, double condition,
 
   const auto threads = static_cast<int>(std::min<Index>(threads_for(ctx, matrices), nest.count()));
   const std::size_t scratch_bytes = Builder::scratch_bytes(n);
-  const auto scratch = make_cpu_backend()->allocate(scratch_bytes * threads);
+  const auto scratch = make_cpu_backend()->allocate(scratch_bytes * threads, DeviceKind::cpu);
 
 #pragma omp parallel num_threads(threads) if (threads > 1)
   {

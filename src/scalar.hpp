@@ -13,8 +13,25 @@ using Index = std::int64_t;
 
 inline constexpr int kCacheLine = 64;
 
+/// For functions that kernels on both kinds of device call. A constexpr function needs no mark.
+#ifdef __CUDACC__
+#define SHOAL_HOST_DEVICE __host__ __device__
+#else
+#define SHOAL_HOST_DEVICE
+#endif
+
 template <class T>
-using Real = decltype(std::real(T{}));
+struct RealOf {
+  using type = T;
+};
+
+template <template <class> class ComplexOf, class R>
+struct RealOf<ComplexOf<R>> {
+  using type = R;
+};
+
+template <class T>
+using Real = typename RealOf<std::remove_const_t<T>>::type;
 
 template <class T>
 inline constexpr bool kIsComplex = !std::is_same_v<std::remove_const_t<T>, Real<T>>;

@@ -18,38 +18,42 @@ struct Stack {
   Index row_stride = 0;
   Index col_stride = 0;
 
-  static Stack row_major(T* data, Index rows, Index cols) {
+  static constexpr Stack row_major(T* data, Index rows, Index cols) {
     return {data, rows, cols, rows * cols, cols, 1};
   }
 
   /// The same geometry over other memory, or another type.
   template <class U>
-  [[nodiscard]] Stack<U> over(U* other) const {
+  [[nodiscard]] constexpr Stack<U> over(U* other) const {
     return {other, rows, cols, batch_stride, row_stride, col_stride};
   }
 
-  operator Stack<const T>() const
+  constexpr operator Stack<const T>() const
     requires(!std::is_const_v<T>)
   {
     return over<const T>(data);
   }
 
-  auto& operator()(Index row, Index col) const { return data[row * row_stride + col * col_stride]; }
+  constexpr auto& operator()(Index row, Index col) const {
+    return data[row * row_stride + col * col_stride];
+  }
 
   /// The matrices from `first` on.
-  [[nodiscard]] Stack from(Index first) const { return over(data + first * batch_stride); }
+  [[nodiscard]] constexpr Stack from(Index first) const {
+    return over(data + first * batch_stride);
+  }
 
-  [[nodiscard]] Stack columns(Index first, Index count) const {
+  [[nodiscard]] constexpr Stack columns(Index first, Index count) const {
     return {data + first * col_stride, rows, count, batch_stride, row_stride, col_stride};
   }
 
-  [[nodiscard]] Stack transposed() const {
+  [[nodiscard]] constexpr Stack transposed() const {
     return {data, cols, rows, batch_stride, col_stride, row_stride};
   }
 
   /// The stride of an axis of extent 1 is free. This picks it so that a contiguous vector is packed
   /// both ways round, and any other vector is a set of contiguous lines of length 1.
-  [[nodiscard]] Stack normalized() const {
+  [[nodiscard]] constexpr Stack normalized() const {
     Stack result = *this;
     if (rows == 1) result.row_stride = col_stride == 1 && cols > 1 ? cols : 1;
     if (cols == 1) result.col_stride = result.row_stride == 1 ? rows : 1;

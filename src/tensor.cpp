@@ -5,12 +5,24 @@
 #include "src/overlap.hpp"
 
 namespace shoal {
+namespace {
+
+Tensor allocate_on(const Context& ctx, Device device, DType dtype, const Layout& layout) {
+  const ByteRange range = byte_range(layout, dtype);
+  auto memory =
+      ctx.backend().allocate(static_cast<std::size_t>(range.end - range.begin), device.kind);
+  const View view(static_cast<std::byte*>(memory.get()) - range.begin, dtype, layout, device);
+  return Tensor(view, std::move(memory));
+}
+
+}  // namespace
 
 Tensor Tensor::allocate(const Context& ctx, DType dtype, const Layout& layout) {
-  const ByteRange range = byte_range(layout, dtype);
-  auto memory = ctx.backend().allocate(static_cast<std::size_t>(range.end - range.begin));
-  const View view(static_cast<std::byte*>(memory.get()) - range.begin, dtype, layout, ctx.device());
-  return Tensor(view, std::move(memory));
+  return allocate_on(ctx, ctx.device(), dtype, layout);
+}
+
+Tensor Tensor::pinned(const Context& ctx, DType dtype, const Layout& layout) {
+  return allocate_on(ctx, Device::cpu(), dtype, layout);
 }
 
 View Tensor::view() const {

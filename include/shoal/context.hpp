@@ -20,14 +20,30 @@ std::string_view name_of(InstructionSet set);
 /// Those that this processor can run, best first.
 std::vector<InstructionSet> supported_instruction_sets();
 
+/// Whose kernels a GPU runs, where both exist. On a CPU, the sizes alone decide.
+enum class Algorithm : std::uint8_t {
+  /// shoal's own where they have been measured to be faster, and the vendor's elsewhere.
+  automatic,
+  /// cuBLAS and cuSOLVER.
+  vendor,
+  /// shoal's own, at the sizes that they cover.
+  native,
+};
+
+std::string_view name_of(Algorithm algorithm);
+
 struct ContextOptions {
+  /// Device::cuda() without an ordinal is the calling thread's current GPU.
   Device device = {};
-  /// The cudaStream_t on which a CUDA context queues its work.
+  /// The cudaStream_t on which a CUDA context queues its work. Null is CUDA's default stream.
   void* stream = nullptr;
+  /// Makes a CUDA context create a stream instead, which overlaps with all others.
+  bool own_stream = false;
   /// The most CPU threads that a call uses. 0 follows the caller's OpenMP setting at each call.
   int threads = 0;
   /// The best that the processor has, unless given.
   std::optional<InstructionSet> instruction_set = std::nullopt;
+  Algorithm algorithm = Algorithm::automatic;
 };
 
 class Backend;
@@ -36,6 +52,7 @@ class Backend;
 class Context {
  public:
   Context();
+  /// Throws SystemError if the device cannot be used.
   explicit Context(const ContextOptions& options);
   Context(Context&&) noexcept;
   Context& operator=(Context&&) noexcept;
@@ -45,6 +62,7 @@ class Context {
   [[nodiscard]] void* stream() const { return options_.stream; }
   [[nodiscard]] int threads() const;
   [[nodiscard]] InstructionSet instruction_set() const { return instruction_set_; }
+  [[nodiscard]] Algorithm algorithm() const { return options_.algorithm; }
 
   /// Waits for all work queued through this context. CPU calls are complete when they return.
   void synchronize();
@@ -67,8 +85,6 @@ class Context {
   InstructionSet instruction_set_;
   std::unique_ptr<Backend> backend_;
   std::span<std::byte> supplied_workspace_;
-  std::shared_ptr<void> own_workspace_;
-  std::size_t own_workspace_size_ = 0;
 };
 
 }  // namespace shoal

@@ -20,6 +20,10 @@ class Tensor {
   /// The same, packed row-major.
   Tensor(const Context& ctx, DType dtype, const Shape& shape) : Tensor(ctx, dtype, Layout(shape)) {}
 
+  /// Uninitialised host memory that the context's device copies to and from at full speed, and in
+  /// the background. For a CPU context it is ordinary memory.
+  static Tensor pinned(const Context& ctx, DType dtype, const Layout& layout);
+
   /// Existing memory, kept alive by `owner`; without one it is borrowed.
   explicit Tensor(const View& memory, std::shared_ptr<const void> owner = nullptr)
       : view_(memory), owner_(std::move(owner)), writable_(true) {}
@@ -71,6 +75,8 @@ class Tensor {
 };
 
 /// Copies between any two layouts of one shape and dtype. They must be identical or not overlap.
+/// With a CUDA context, either side may be on the host. The copy is then in the stream's order, and
+/// is complete on return unless the host side is pinned.
 void copy(Context& ctx, const ConstView& from, const View& to);
 
 }  // namespace shoal

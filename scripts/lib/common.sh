@@ -8,7 +8,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 library_packages=(g++ cmake ninja-build libfmt-dev libhwy-dev libopenblas-openmp-dev)
 program_packages=("${library_packages[@]}" libopenmpi-dev openmpi-bin libcli11-dev)
 test_packages=("${program_packages[@]}" libtrilinos-kokkos-dev libgtest-dev libgmock-dev
-  python3-numpy)
+  libboost-context-dev python3-numpy)
 bench_packages=("${library_packages[@]}" libcli11-dev libeigen3-dev)
 if [[ $(uname -m) == x86_64 ]]; then bench_packages+=(libxsmm-dev); fi
 # shellcheck disable=SC2034  # The scripts use it.

@@ -14,7 +14,7 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  [[nodiscard]] std::shared_ptr<void> allocate(std::size_t bytes) const override {
+  [[nodiscard]] std::shared_ptr<void> allocate(std::size_t bytes, DeviceKind) const override {
     // Huge pages make the first touch of a large result several times cheaper.
     constexpr std::size_t kHugePage = std::size_t{2} << 20;
     const bool huge = bytes >= 2 * kHugePage;
@@ -26,6 +26,22 @@ class CpuBackend final : public Backend {
     return {memory, [](void* pointer) { std::free(pointer); }};
   }
 
+  std::byte* workspace(std::size_t bytes) override {
+    if (bytes > workspace_size_) {
+      release_workspace();
+      workspace_ = allocate(bytes, DeviceKind::cpu);
+      workspace_size_ = bytes;
+    }
+    return static_cast<std::byte*>(workspace_.get());
+  }
+
+  void release_workspace() override {
+    workspace_.reset();
+    workspace_size_ = 0;
+  }
+
+  void check_location(std::string_view, std::string_view, const void*) const override {}
+
   void copy(const Context& ctx, const ConstView& from, const View& to) override {
     for (const Device device : {from.device(), to.device()}) {
       if (!ctx.device().can_access(device)) {
@@ -36,6 +52,10 @@ class CpuBackend final : public Backend {
   }
 
   void synchronize() override {}
+
+ private:
+  std::shared_ptr<void> workspace_;
+  std::size_t workspace_size_ = 0;
 };
 
 }  // namespace

@@ -60,7 +60,7 @@ TEST_P(Allocation, IsSeen) {
 TEST_P(Allocation, ARepeatedCallMakesNone) {
   for (const int threads : {1, 2}) {
     Context context = context_with_threads(threads);
-    for (const Op* op : catalogue()) {
+    for (const Op* op : matrix_ops()) {
       for (const Index n : sizes_of_every_kernel()) {
         Problem problem = random().problem(*op, {n == 4 ? 9001 : count_for(n)}, n);
         problem.inputs[0].set_matrix(1, random().invertible({}, n, 1 / epsilon(dtype())));

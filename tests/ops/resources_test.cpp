@@ -29,7 +29,7 @@ constexpr std::array<Index, 3> kOneSizePerKernel{4, 40, kLargestOwnSize + 1};
 constexpr Index busy_count(Index n) { return std::max<Index>(2, 60000 / (n * n)); }
 
 TEST_P(Workspace, TheQueriedSizeIsEnoughAtAnyAlignmentAndWithAnyContents) {
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const Index n : sizes_of_every_kernel()) {
       Problem problem = random().problem(*op, {n % 8 == 4 ? busy_count(n) : count_for(n)}, n, 7);
       // A doubtful matrix takes the path that needs the most.
@@ -77,7 +77,7 @@ TEST_P(Workspace, OneByteTooFewIsRefusedBeforeAnythingIsWritten) {
 }
 
 TEST_P(Workspace, IsBoundedWhateverTheBatch) {
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const Index n : sizes_of_every_kernel()) {
       for (const Arrangement arrangement : kArrangements) {
         const auto need = [&](Index count) {
@@ -104,7 +104,7 @@ TEST_P(Workspace, IsBoundedWhateverTheBatch) {
 
 TEST_P(Guest, CallsWorkInsideTheCallersParallelRegion) {
   constexpr int kCallers = 3;
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const Index n : kOneSizePerKernel) {
       const Problem problem = random().problem(*op, {busy_count(n)}, n);
       std::vector<Outcome> outcomes(kCallers, {Array({0, 0}), {}});
@@ -125,7 +125,7 @@ TEST_P(Guest, CallsWorkInsideTheCallersParallelRegion) {
 }
 
 TEST_P(Guest, ACallInASingleConstructDoesAllOfItsOwnWork) {
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     const Problem problem = random().problem(*op, {busy_count(4)}, 4);
     StagedCall call(ctx(), dtype(), problem);
 #pragma omp parallel num_threads(2)
@@ -151,7 +151,7 @@ TEST_P(Guest, UsesNoMoreThreadsThanItWasGiven) {
       omp_set_num_threads(4);
       const std::set<std::string> before = thread_ids();
       Context limited = context_with_threads(allowed);
-      for (const Op* op : catalogue()) {
+      for (const Op* op : matrix_ops()) {
         for (const Index n : kOneSizePerKernel) {
           const Problem problem = random().problem(*op, {n > 40 ? 1 : busy_count(n)}, n, n);
           StagedCall(limited, dtype(), problem).run();
@@ -168,7 +168,7 @@ TEST_P(Guest, UsesNoMoreThreadsThanItWasGiven) {
 TEST_P(Guest, PrintsNothingAndLeavesArithmeticAsItWas) {
   testing::internal::CaptureStdout();
   testing::internal::CaptureStderr();
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const Index n : kOneSizePerKernel) {
       run(random().problem_around(*op, stack({identity(n), Array({n, n}), filled({n, n}, kNaN)})));
     }

@@ -49,7 +49,7 @@ TEST_P(Splitting, BatchSizePositionAndNeighboursDoNotMatter) {
   std::vector<Index> sizes(26);
   std::iota(sizes.begin(), sizes.end(), 1);
   sizes.insert(sizes.end(), {32, 47, 64, 128});
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const Index n : sizes) {
       const Index count = std::max<Index>(count_for(n), 3);
       const Problem problem = varied_problem(*op, count, n);
@@ -66,7 +66,7 @@ TEST_P(Splitting, BatchSizePositionAndNeighboursDoNotMatter) {
 }
 
 TEST_P(Splitting, AMatrixAloneMatchesItselfInABatch) {
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const Index n : {2, 3, 4, 6, 13, 29}) {
       const Problem problem = varied_problem(*op, 33, n);
       const Outcome whole = run(problem);
@@ -83,7 +83,7 @@ TEST_P(Splitting, ThreadCountDoesNotMatter) {
     Index count;
     Index n;
   };
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const auto [count, n] : {Batch{20011, 2}, Batch{9001, 3}, Batch{701, 11}, Batch{53, 37},
                                   Batch{3, 128}, Batch{1, kLargestOwnSize}}) {
       const Problem problem = varied_problem(*op, count, n);
@@ -102,7 +102,7 @@ TEST_P(Splitting, ThreadCountDoesNotMatter) {
 }
 
 TEST_P(Splitting, LargeBatchesAreRightThroughout) {
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     const Problem problem = random().problem(*op, {3, 3001}, 4, 2);
     EXPECT_TRUE(solves(problem, {{Arrangement::padded}, op->reports_status}));
   }

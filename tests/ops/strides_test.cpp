@@ -53,7 +53,7 @@ class Strided : public OpTest {
 SHOAL_TEST_ON_EVERY_TARGET(Strided);
 
 TEST_P(Strided, EveryLayoutGivesTheSameBits) {
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const Index n : kSmallSizes) {
       const Problem problem = random().problem(*op, {count_for(n)}, n, n % 2 == 0 ? n : 3);
       expect_alike(problem, uniform_placements(false, Fence::after));
@@ -65,7 +65,7 @@ TEST_P(Strided, EveryLayoutGivesTheSameBits) {
 
 TEST_P(Strided, WholeSimdGroupsStayInsideTheirOperands) {
   // With no tail, the fast loads and stores themselves reach the fence.
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (Index n = 1; n <= 18; ++n) {
       std::vector<Placement> placements;
       for (const Arrangement arrangement : kPackedArrangements) {
@@ -78,7 +78,7 @@ TEST_P(Strided, WholeSimdGroupsStayInsideTheirOperands) {
 }
 
 TEST_P(Strided, LargeMatricesTakeEveryLayout) {
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const Index n : {kLargestOwnSize, kLargestOwnSize + 1}) {
       std::vector<Placement> placements = mixed_placements();
       placements.resize(2);
@@ -90,7 +90,7 @@ TEST_P(Strided, LargeMatricesTakeEveryLayout) {
 }
 
 TEST_P(Strided, BatchesHaveAnyNumberOfAxes) {
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const Shape& batch : {Shape{}, Shape{1, 1}, Shape{3, 19}, Shape{19, 3}, Shape{2, 1, 17},
                                Shape{2, 3, 1, 2, 2, 2}}) {
       for (const Index n : {3, 9, 26}) {
@@ -109,7 +109,7 @@ TEST_P(Strided, BatchAxesBroadcast) {
                                                   {Shape{1}, Shape{2, 9}},
                                                   {Shape{17, 1}, Shape{2}},
                                                   {Shape{2, 1, 3}, Shape{4, 1}}};
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     if (op->inputs.size() == 1) continue;
     for (const auto& [of_a, of_b] : batches) {
       for (const Index n : {2, 7, 26}) {
@@ -123,7 +123,7 @@ TEST_P(Strided, BatchAxesBroadcast) {
 
 TEST_P(Strided, InputsMayHaveZeroStrides) {
   using enum Arrangement;
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const Index n : {Index{3}, Index{8}, Index{26}, kLargestOwnSize + 1}) {
       const Index count = count_for(n);
       Problem problem =
@@ -141,7 +141,7 @@ TEST_P(Strided, InputsMayHaveZeroStrides) {
 }
 
 TEST_P(Strided, EmptyBatchesAndAxesWork) {
-  for (const Op* op : catalogue()) {
+  for (const Op* op : matrix_ops()) {
     for (const Shape& shape :
          {Shape{0, 3, 3}, Shape{4, 0, 30, 30}, Shape{0, 300, 300}, Shape{19, 0, 0}, Shape{0, 0}}) {
       for (const Index columns : {0, 2}) {

@@ -10,14 +10,27 @@ std::vector<Index> sizes_of_every_kernel() {
 
 std::array<const Op*, 3> solvers() { return {&inverse_op(), &solve_op(), &solve_vector_op()}; }
 
+std::array<const Op*, 5> matrix_ops() {
+  return {&inverse_op(), &solve_op(), &solve_vector_op(), &matmul_op(), &matvec_op()};
+}
+
 std::ostream& operator<<(std::ostream& out, const Target& target) {
-  return out << name_of(target.dtype) << '_' << name_of(Context(target.context).instruction_set());
+  const auto set = target.context.instruction_set;
+  return out << name_of(target.dtype) << '_'
+             << (set ? name_of(*set) : name_of(target.context.algorithm));
 }
 
 std::vector<Target> every_target() {
   std::vector<Target> targets;
-  for (const InstructionSet set : supported_instruction_sets()) {
-    for (const DType dtype : kFloatingDTypes) targets.push_back({dtype, {.instruction_set = set}});
+  const auto add = [&](const ContextOptions& options) {
+    for (const DType dtype : kFloatingDTypes) targets.push_back({dtype, options});
+  };
+  if (tests_cuda()) {
+    for (const Algorithm algorithm : {Algorithm::vendor, Algorithm::native}) {
+      add({.device = tested_device(), .own_stream = true, .algorithm = algorithm});
+    }
+  } else {
+    for (const InstructionSet set : supported_instruction_sets()) add({.instruction_set = set});
   }
   return targets;
 }

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tests/support/device.hpp"
 #include "tests/support/generator.hpp"
 #include "tests/support/problem.hpp"
 
@@ -36,6 +37,9 @@ constexpr Index count_for(Index n) {
 /// inverse, solve and solve_vector.
 std::array<const Op*, 3> solvers();
 
+/// Those, matmul and matvec.
+std::array<const Op*, 5> matrix_ops();
+
 /// What a test body runs on.
 struct Target {
   DType dtype;
@@ -44,7 +48,7 @@ struct Target {
 
 std::ostream& operator<<(std::ostream& out, const Target& target);
 
-/// Each floating dtype on each instruction set of this processor.
+/// Each floating dtype on each instruction set of this processor, or with each algorithm of a GPU.
 std::vector<Target> every_target();
 
 /// Instantiate with SHOAL_TEST_ON_EVERY_TARGET.

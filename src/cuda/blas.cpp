@@ -1,0 +1,145 @@
+#include "src/cuda/blas.hpp"
+
+#include <cublas_v2.h>
+#include <cusolverDn.h>
+
+#include <bit>
+#include <complex>
+#include <tuple>
+
+namespace shoal::cuda {
+namespace {
+
+/// The one of four, in the order S, D, C, Z, that goes with T.
+template <class T, class... Choices>
+constexpr auto pick(Choices... choices) {
+  return std::get<2 * kIsComplex<T> + (sizeof(Real<T>) == sizeof(double))>(std::tuple(choices...));
+}
+
+#define SHOAL_ROUTINE(LIBRARY, NAME) \
+  pick<T>(LIBRARY##S##NAME, LIBRARY##D##NAME, LIBRARY##C##NAME, LIBRARY##Z##NAME)
+
+/// The libraries' own name for T.
+template <class T>
+using Vendor = decltype(pick<T>(float{}, double{}, cuComplex{}, cuDoubleComplex{}));
+
+void check(cublasStatus_t status, std::string_view routine) {
+  if (status == CUBLAS_STATUS_SUCCESS) return;
+  fail<SystemError>("cuda", "cuBLAS failed in {}: {}", routine, cublasGetStatusString(status));
+}
+
+void check(cusolverStatus_t status, std::string_view routine) {
+  if (status == CUSOLVER_STATUS_SUCCESS) return;
+  fail<SystemError>("cuda", "cuSOLVER failed in {}, with status {}", routine,
+                    static_cast<int>(status));
+}
+
+cublasOperation_t operation(char transform) {
+  if (transform == 'N') return CUBLAS_OP_N;
+  return transform == 'T' ? CUBLAS_OP_T : CUBLAS_OP_C;
+}
+
+}  // namespace
+
+Libraries::~Libraries() {
+  if (cublas_ != nullptr) cublasDestroy(cublas_);
+  if (cusolver_ != nullptr) cusolverDnDestroy(cusolver_);
+}
+
+cublasContext* Libraries::cublas() {
+  if (cublas_ == nullptr) {
+    const DeviceScope scope(queue_.device);
+    cublasHandle_t handle = nullptr;
+    check(cublasCreate(&handle), "cublasCreate");
+    Owned<cublasHandle_t, cublasDestroy> owner(handle);
+    check(cublasSetStream(handle, queue_.stream), "cublasSetStream");
+    cublas_ = owner.release();
+  }
+  return cublas_;
+}
+
+cusolverDnContext* Libraries::cusolver() {
+  if (cusolver_ == nullptr) {
+    const DeviceScope scope(queue_.device);
+    cusolverDnHandle_t handle = nullptr;
+    check(cusolverDnCreate(&handle), "cusolverDnCreate");
+    Owned<cusolverDnHandle_t, cusolverDnDestroy> owner(handle);
+    check(cusolverDnSetStream(handle, queue_.stream), "cusolverDnSetStream");
+    cusolver_ = owner.release();
+  }
+  return cusolver_;
+}
+
+template <class T>
+void Blas<T>::gemm(Libraries& libraries, int m, int n, int k, T alpha, StridedMatrices<const T> a,
+                   StridedMatrices<const T> b, T beta, StridedMatrices<T> c, int count) {
+  using V = Vendor<T>;
+  const DeviceScope scope(libraries.device());
+  // Copies, since the libraries' complex types are aligned more strictly.
+  const auto vendor_alpha = std::bit_cast<V>(alpha);
+  const auto vendor_beta = std::bit_cast<V>(beta);
+  check(SHOAL_ROUTINE(cublas, gemmStridedBatched)(
+            libraries.cublas(), operation(a.form.transform), operation(b.form.transform), m, n, k,
+            &vendor_alpha, reinterpret_cast<const V*>(a.data), a.form.leading_dimension, a.stride,
+            reinterpret_cast<const V*>(b.data), b.form.leading_dimension, b.stride, &vendor_beta,
+            reinterpret_cast<V*>(c.data), c.form.leading_dimension, c.stride, count),
+        "gemmStridedBatched");
+}
+
+template <class T>
+void Blas<T>::getrf_batched(Libraries& libraries, int n, T* const* a, int* pivots, int* info,
+                            int count) {
+  const DeviceScope scope(libraries.device());
+  check(SHOAL_ROUTINE(cublas, getrfBatched)(
+            libraries.cublas(), n, reinterpret_cast<Vendor<T>* const*>(a), n, pivots, info, count),
+        "getrfBatched");
+}
+
+template <class T>
+void Blas<T>::getrs_batched(Libraries& libraries, char transform, int n, int columns,
+                            const T* const* lu, const int* pivots, T* const* b, int count) {
+  using V = Vendor<T>;
+  const DeviceScope scope(libraries.device());
+  int bad_argument = 0;  // This routine's info is on the host.
+  const cublasStatus_t status = SHOAL_ROUTINE(cublas, getrsBatched)(
+      libraries.cublas(), operation(transform), n, columns, reinterpret_cast<const V* const*>(lu),
+      n, pivots, reinterpret_cast<V* const*>(b), n, &bad_argument, count);
+  check(bad_argument == 0 ? status : CUBLAS_STATUS_INVALID_VALUE, "getrsBatched");
+}
+
+template <class T>
+int Blas<T>::getrf_work(Libraries& libraries, int n) {
+  const DeviceScope scope(libraries.device());
+  int size = 0;
+  check(SHOAL_ROUTINE(cusolverDn, getrf_bufferSize)(libraries.cusolver(), n, n, nullptr, n, &size),
+        "getrf_bufferSize");
+  return size;
+}
+
+template <class T>
+void Blas<T>::getrf(Libraries& libraries, int n, T* a, T* work, int* pivots, int* info) {
+  using V = Vendor<T>;
+  const DeviceScope scope(libraries.device());
+  check(SHOAL_ROUTINE(cusolverDn, getrf)(libraries.cusolver(), n, n, reinterpret_cast<V*>(a), n,
+                                         reinterpret_cast<V*>(work), pivots, info),
+        "getrf");
+}
+
+template <class T>
+void Blas<T>::getrs(Libraries& libraries, char transform, int n, int columns, const T* lu,
+                    const int* pivots, T* b, int* info) {
+  using V = Vendor<T>;
+  const DeviceScope scope(libraries.device());
+  check(SHOAL_ROUTINE(cusolverDn, getrs)(libraries.cusolver(), operation(transform), n, columns,
+                                         reinterpret_cast<const V*>(lu), n, pivots,
+                                         reinterpret_cast<V*>(b), n, info),
+        "getrs");
+}
+
+#undef SHOAL_ROUTINE
+
+#define SHOAL_INSTANTIATE(T) template struct Blas<T>;
+SHOAL_FOR_EACH_FLOATING_TYPE(SHOAL_INSTANTIATE)
+#undef SHOAL_INSTANTIATE
+
+}  // namespace shoal::cuda

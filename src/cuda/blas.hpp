@@ -1,0 +1,67 @@
+#pragma once
+
+// cuBLAS and cuSOLVER, on column-major matrices in device memory.
+
+#include <cstddef>
+
+#include "src/blas_operand.hpp"
+#include "src/cuda/runtime.hpp"
+
+struct cublasContext;
+struct cusolverDnContext;
+
+namespace shoal::cuda {
+
+/// The most matrices, and the most right-hand sides, that one call of the libraries is given.
+inline constexpr Index kMaxVendorCount = 65535;
+
+/// The handles of one stream. Each is made on first use, since that takes long.
+class Libraries {
+ public:
+  explicit Libraries(const Queue& queue) : queue_(queue) {}
+  Libraries(const Libraries&) = delete;
+  Libraries& operator=(const Libraries&) = delete;
+  ~Libraries();
+
+  [[nodiscard]] int device() const { return queue_.device; }
+  cublasContext* cublas();
+  cusolverDnContext* cusolver();
+
+ private:
+  const Queue& queue_;
+  cublasContext* cublas_ = nullptr;
+  cusolverDnContext* cusolver_ = nullptr;
+};
+
+/// Matrices `stride` elements apart. An input's stride may be 0.
+template <class T>
+struct StridedMatrices {
+  T* data;
+  BlasOperand form;
+  Index stride;
+};
+
+/// T is one of the four floating types. Addresses are multiples of sizeof(T), no size is 0, and no
+/// count exceeds kMaxVendorCount.
+template <class T>
+struct Blas {
+  /// c = alpha op(a) op(b) + beta c, where c is m by n.
+  static void gemm(Libraries& libraries, int m, int n, int k, T alpha, StridedMatrices<const T> a,
+                   StridedMatrices<const T> b, T beta, StridedMatrices<T> c, int count);
+
+  /// LU of packed matrices, found through an array of pointers on the device. `pivots` takes n for
+  /// each matrix, and `info` one.
+  static void getrf_batched(Libraries& libraries, int n, T* const* a, int* pivots, int* info,
+                            int count);
+  /// `transform` is 'N' or 'T'.
+  static void getrs_batched(Libraries& libraries, char transform, int n, int columns,
+                            const T* const* lu, const int* pivots, T* const* b, int count);
+
+  /// The same for one large matrix. `work` holds getrf_work() elements.
+  static int getrf_work(Libraries& libraries, int n);
+  static void getrf(Libraries& libraries, int n, T* a, T* work, int* pivots, int* info);
+  static void getrs(Libraries& libraries, char transform, int n, int columns, const T* lu,
+                    const int* pivots, T* b, int* info);
+};
+
+}  // namespace shoal::cuda
