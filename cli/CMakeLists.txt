@@ -1,24 +1,48 @@
+find_package(nlohmann_json QUIET GLOBAL)
+if(NOT nlohmann_json_FOUND)
+  message(NOTICE "shoal: nlohmann_json was not found, so the shoal program is left out "
+                 "(install nlohmann-json3-dev, or set nlohmann_json_ROOT)")
+  return()
+endif()
+
 add_executable(shoal_cli
   arguments.cpp
   bench.cpp
   chunks.cpp
+  difference.cpp
   generate.cpp
   info.cpp
   job.cpp
+  lanes.cpp
+  launch.cpp
   main.cpp
   number_types.cpp
+  op_slot.cpp
   output_files.cpp
+  output_paths.cpp
   problem.cpp
+  progress.cpp
+  ranges.cpp
+  record.cpp
+  reduction.cpp
   report.cpp
   residual.cpp
   run_op.cpp
-  temporary_path.cpp
-  values.cpp)
+  selftest.cpp
+  selftest_collectives.cpp
+  signals.cpp
+  staging.cpp
+  stream.cpp
+  summary.cpp
+  trial.cpp
+  values.cpp
+  workload.cpp)
 set_target_properties(shoal_cli PROPERTIES
   OUTPUT_NAME shoal
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_include_directories(shoal_cli PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(shoal_cli PRIVATE SHOAL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(shoal_cli PRIVATE shoal_distributed fmt::fmt CLI11::CLI11)
-# Optimising CLI11 would take longer than compiling the rest of the program.
-set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_link_libraries(shoal_cli PRIVATE shoal_distributed fmt::fmt OpenMP::OpenMP_CXX CLI11::CLI11
+                                        nlohmann_json::nlohmann_json)
+# Optimising these libraries would take longer than compiling the rest of the program.
+set_source_files_properties(arguments.cpp record.cpp summary.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -24,10 +24,11 @@ constexpr const char* kExamples = R"(Examples:
   mpirun -n 4 shoal inverse a.npy -o x.npy     each rank reads and writes its own part
   shoal matmul a.npy x.npy -o identity.npy
   shoal bench inverse --size 16
+  shoal info                                   what each rank computes on
   shoal solve --help                           each command has its own help
 
 Exit status: 0 done; 1 done, but some matrices failed; 2 bad usage or input;
-3 a failure of the machine (disk, memory, device, network).)";
+3 a failure of the machine (disk, memory, device, network); 75 stopped early, and resumable.)";
 
 constexpr const char* kStatusHelp =
     "A matrix that fails gets NaN and leaves the others alone; the exit status is then 1.\n"
@@ -54,7 +55,7 @@ void add_choice(CLI::App& app, const std::string& name, std::string_view help,
       [choices, take](const std::string& text) { take(parse_choice(text, choices)); });
 }
 
-/// For a list of DTypes or InstructionSets.
+/// For a list of values that have a name_of().
 template <class Values, class Target>
 void add_named(CLI::App& app, const std::string& name, std::string_view help, const Values& values,
                Target& target) {
@@ -77,7 +78,18 @@ void add_random_options(CLI::App& app, std::string_view condition_help, Command&
       [&](const std::string& text) { command.condition = parse_condition(text); });
   add(app, "--seed", "N", "Chooses the random numbers (default 0)",
       [&](const std::string& text) { command.seed = parse_seed(text); });
-  add_named(app, "--dtype", "The default is float64", kFloatingDTypes, command.dtype);
+}
+
+void add_streaming(CLI::App& app, Streaming& streaming) {
+  app.option_defaults()->group("Long runs");
+  add(app, "--memory", "SIZE",
+      "Bounds each rank's buffers (default 256M, or 64M per thread if that is more)",
+      [&](const std::string& text) { streaming.memory = parse_size(text); });
+  app.add_flag("--resume", streaming.resumes, "Carries on a run that was stopped or killed");
+  add(app, "--checkpoint", "TIME", "Between records of progress, for --resume (default 30s)",
+      [&](const std::string& text) { streaming.checkpoint_seconds = parse_duration(text, true); });
+  app.add_flag("-q,--quiet", streaming.is_quiet, "Prints no progress and no summary");
+  app.add_flag("--json", streaming.wants_json, "Prints the summary as one line of JSON");
 }
 
 void add_resources(CLI::App& app, Resources& resources) {
@@ -92,18 +104,19 @@ void add_resources(CLI::App& app, Resources& resources) {
             resources.threads);
   add_named(app, "--instruction-set", "Of the CPU kernels (default the first)",
             supported_instruction_sets(), resources.instruction_set);
-}
-
-std::string with_dashes(std::string_view name) {
-  std::string dashed(name);
-  std::ranges::replace(dashed, '_', '-');
-  return dashed;
+  add_named(app, "--algorithm", "Whose GPU kernels to use (default automatic)",
+            std::array{Algorithm::automatic, Algorithm::vendor, Algorithm::native},
+            resources.algorithm);
+  add(app, "--timeout", "TIME", "How long a rank waits for the others (default 30m)",
+      [&](const std::string& text) { resources.timeout_seconds = parse_duration(text, false); });
+  app.add_flag("--alone", resources.is_alone, "Ignores the launcher, and does all the work here");
 }
 
 std::string shapes_of(std::span<const OperandSpec> operands) {
   std::vector<std::string> shapes;
   for (const OperandSpec& operand : operands) {
-    shapes.push_back(fmt::format("{} (..., {})", operand.name, fmt::join(operand.axes, ", ")));
+    shapes.push_back(fmt::format("{} (...{}{})", operand.name, operand.axes.empty() ? "" : ", ",
+                                 fmt::join(operand.axes, ", ")));
   }
   return fmt::format("{}", fmt::join(shapes, " and "));
 }
@@ -119,31 +132,48 @@ std::string op_footer(const Op& op) {
 }
 
 void add_op_option(CLI::App& app, const OptionSpec& spec, OptionValue& value) {
-  const std::string name = "--" + with_dashes(spec.name);
-  if (spec.choices.empty()) {
-    add(app, name, "NUMBER",
-        fmt::format("{} (default {}; may be complex, as in 1+2j)", spec.help,
-                    std::get<std::complex<double>>(value).real()),
-        [&](const std::string& text) { value = parse_scalar(text); });
-    return;
+  const std::string name = flag_for(spec.name);
+  const auto help = [&](const auto& usual) {
+    return fmt::format("{} (default {})", spec.help, usual);
+  };
+  switch (spec.kind()) {
+    case OptionKind::choice:
+      add_choice(app, name, help(spec.choices[std::get<std::int64_t>(value)]),
+                 {spec.choices.begin(), spec.choices.end()},
+                 [&](std::size_t choice) { value = static_cast<std::int64_t>(choice); });
+      break;
+    case OptionKind::integer:
+      add(app, name, "N", help(std::get<std::int64_t>(value)),
+          [&](const std::string& text) { value = parse_integer(text, INT32_MIN, INT32_MAX); });
+      break;
+    case OptionKind::scalar: {
+      const auto* const usual = std::get_if<std::complex<double>>(&value);
+      add(app, name, "NUMBER", usual != nullptr ? help(usual->real()) : spec.help,
+          [&](const std::string& text) { value = parse_scalar(text); });
+      break;
+    }
+    case OptionKind::flag:
+      app.add_flag_callback(name, [&] { value = true; }, std::string(spec.help));
+      break;
+    case OptionKind::integers:
+      add(app, name, "N,N,...", spec.help,
+          [&](const std::string& text) { value = parse_integers(text); });
+      break;
   }
-  add_choice(app, name,
-             fmt::format("{} (default {})", spec.help, spec.choices[std::get<std::int64_t>(value)]),
-             {spec.choices.begin(), spec.choices.end()},
-             [&](std::size_t choice) { value = static_cast<std::int64_t>(choice); });
 }
 
 CLI::App& add_op(CLI::App& parent, const Op& op, RunOp& command) {
   command.op = &op;
   command.options = default_options(op);
-  command.inputs.resize(op.inputs.size());
   CLI::App& app = *parent.add_subcommand(std::string(op.name), std::string(op.summary));
   app.group("Operations")->footer(op_footer(op));
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
-    app.add_option(std::string(op.inputs[i].name), command.inputs[i],
-                   shapes_of(op.inputs.subspan(i, 1)))
+    app.add_option_function<std::string>(
+           std::string(op.inputs[i].name),
+           [&](const std::string& path) { command.inputs.push_back(path); },
+           shapes_of(op.inputs.subspan(i, 1)))
         ->type_name("FILE")
-        ->required();
+        ->required(!op.inputs[i].is_optional);
   }
   app.add_option("-o,--output", command.outputs,
                  fmt::format("Receives {}; it may be an input", shapes_of(op.outputs)))
@@ -158,13 +188,16 @@ CLI::App& add_op(CLI::App& parent, const Op& op, RunOp& command) {
     add_op_option(app, op.options[i], command.options.values[i]);
   }
   if (op.accumulates_with) {
-    const std::string scale = "--" + with_dashes(op.options[*op.accumulates_with].name);
+    const std::string scale = flag_for(op.options[*op.accumulates_with].name);
     add(app, "--accumulate", "FILE", fmt::format("Holds the old values that {} scales", scale),
         [&](const std::string& path) { command.accumulate = path; })
         ->needs(scale);
   }
   add_named(app, "--dtype", "Converts the inputs to this, instead of promoting them", op.dtypes,
             command.dtype);
+  app.add_flag("--check", command.checks,
+               "Reports the worst scaled residual, which must be under 30");
+  add_streaming(app, command.streaming);
   return app;
 }
 
@@ -179,6 +212,8 @@ CLI::App& add_generate(CLI::App& parent, Generate& command) {
   app.add_option("-o,--output", command.output, "The .npy file")->type_name("FILE")->required();
   add_random_options(app, "Makes invertible matrices of this condition, not values in [-1, 1)",
                      command);
+  add_named(app, "--dtype", "The default is float64", kFloatingDTypes, command.dtype);
+  add_streaming(app, command.streaming);
   return app;
 }
 
@@ -200,6 +235,15 @@ CLI::App& add_bench(CLI::App& parent, Bench& command) {
             INT64_MAX, command.count);
   add_count(app, "--repeats", "Timed runs (default 5)", INT32_MAX, command.repeats);
   add_random_options(app, "Of the matrices that must be invertible (default 100)", command);
+  add_named(app, "--dtype", "The default is float64", kAllDTypes, command.dtype);
+  return app;
+}
+
+CLI::App& add_selftest(CLI::App& parent, Selftest& command) {
+  CLI::App& app =
+      *parent.add_subcommand("selftest", "Check every op and collective on this machine");
+  app.footer("The exit status is 3 if a check fails.\n\nExample:\n  mpirun -n 3 shoal selftest");
+  add_count(app, "--largest", "Leaves out matrices larger than this", INT32_MAX, command.largest);
   return app;
 }
 
@@ -234,9 +278,11 @@ Request parse_arguments(std::span<const std::string> arguments) {
   }
   Generate generate;
   Bench bench;
+  Selftest selftest;
   const Info info;
   finish(*add_generate(app, generate).group("Tools"), generate);
   finish(*add_bench(app, bench).group("Tools"), bench);
+  finish(*add_selftest(app, selftest).group("Tools"), selftest);
   finish(*app.add_subcommand("info", "Show what each rank computes on")->group("Tools"), info);
   app.footer(kExamples);  // Set last, because subcommands inherit it.
 

@@ -1,48 +1,56 @@
 #pragma once
 
-// Cuts a batch into chunks, and deals them out to the ranks.
+// Chooses the size of the chunks that a rank works in, and how many it has under way at once.
 
+#include <cstdint>
 #include <functional>
-#include <span>
-#include <string_view>
+#include <optional>
+#include <vector>
 
-#include "shoal/distributed/communicator.hpp"
-#include "shoal/status.hpp"
-#include "src/npy/header.hpp"
-#include "src/tiling.hpp"
+#include "cli/operand.hpp"
+#include "shoal/context.hpp"
 
 namespace shoal::cli {
 
-/// A file whose leading axes broadcast against the batch.
-struct BatchedFile {
-  npy::Header header;
-  int core_rank = 0;
-
-  /// The elements that belong to a box of the batch.
-  [[nodiscard]] Box box_for(const Box& chunk) const;
+/// How chunks treat an axis of the space.
+enum class AxisRule : std::uint8_t {
+  /// As short as the cache likes, but long enough for few system calls.
+  free,
+  /// Whole, unless memory is short: the rows and columns of a product.
+  whole,
+  /// Exactly as in Workload::seed: an axis that is summed over.
+  fixed,
 };
 
-class Chunks {
- public:
-  /// Collective. Chunks are as small as the cache likes, but large enough, and so shaped, that
-  /// they take few system calls. With only row-major files they are contiguous.
-  Chunks(const Communicator& comm, const Shape& batch, DType dtype,
-         std::span<const BatchedFile> files);
+struct Workload {
+  Shape space;
+  SmallVector<AxisRule, kMaxRank> rules;
+  /// The chunk to start from: 1 along free axes, and all of whole ones.
+  Shape seed;
+  std::vector<Operand> operands;
+  /// The host memory that a call on such a chunk needs besides its operands.
+  std::function<std::int64_t(const Context&, const Shape& tile)> workspace = nullptr;
 
-  /// No chunk is larger along any axis.
-  [[nodiscard]] Box largest() const { return whole_box(tiling_.tile()); }
+  /// A space whose axes are all free.
+  static Workload of(const Shape& space, std::vector<Operand> operands);
+};
+
+struct Chunks {
+  /// No chunk is larger along any axis. With only row-major files, chunks are contiguous.
+  Shape tile;
   /// A chunk that has outgrown the cache is best computed and written in slices of this shape.
-  [[nodiscard]] Box largest_slice() const { return whole_box(slice_); }
-
-  /// Collective. Calls `work` for each of this rank's chunks, and merges the failures that it
-  /// returns. The ranks meet now and then, so that an error on one soon stops all.
-  Failures for_each(std::string_view op, const std::function<Failures(const Box&)>& work) const;
-
- private:
-  Communicator comm_;
-  Tiling tiling_;
-  Shape slice_;
-  std::int64_t chunks_per_round_;
+  Shape slice;
+  /// Threads that each read, compute and write chunks of their own.
+  int lanes = 1;
+  /// The chunks that a lane has under way.
+  int slots = 1;
+  /// For each slot.
+  ContextOptions context;
 };
+
+/// `rank` holds this rank's device and threads. Throws InvalidArgument if `memory` is given, and
+/// too little for the smallest chunk.
+Chunks plan_chunks(const Workload& workload, const ContextOptions& rank, int ranks,
+                   std::optional<std::int64_t> memory);
 
 }  // namespace shoal::cli

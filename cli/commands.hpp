@@ -4,16 +4,24 @@
 
 #include <cstdint>
 
+#include "cli/job.hpp"
 #include "cli/request.hpp"
-#include "shoal/distributed/communicator.hpp"
 
 namespace shoal::cli {
 
-enum class Exit : std::uint8_t { done = 0, matrices_failed = 1, bad_input = 2, machine_failed = 3 };
+enum class Exit : std::uint8_t {
+  done = 0,
+  matrices_failed = 1,
+  bad_input = 2,
+  machine_failed = 3,
+  /// EX_TEMPFAIL of sysexits.h: the same command with --resume carries on.
+  stopped = 75,
+};
 
-Exit run(const Communicator& comm, const RunOp& command);
-Exit run(const Communicator& comm, const Generate& command);
-Exit run(const Communicator& comm, const Bench& command);
-Exit run(const Communicator& comm, const Info& command);
+Exit run(Job& job, const RunOp& command);
+Exit run(Job& job, const Generate& command);
+Exit run(Job& job, const Bench& command);
+Exit run(Job& job, const Selftest& command);
+Exit run(Job& job, const Info& command);
 
 }  // namespace shoal::cli

@@ -1,16 +1,54 @@
-#include <algorithm>
-#include <optional>
+#include <fmt/format.h>
 
-#include "cli/chunks.hpp"
+#include <algorithm>
+#include <memory>
+
 #include "cli/commands.hpp"
-#include "cli/output_files.hpp"
+#include "cli/stream.hpp"
+#include "cli/summary.hpp"
 #include "shoal/random.hpp"
 #include "src/fail.hpp"
 
 namespace shoal::cli {
+namespace {
 
-Exit run(const Communicator& comm, const Generate& command) {
-  constexpr std::string_view kOp = "generate";
+constexpr std::string_view kOp = "generate";
+
+class RandomSlot final : public Slot {
+ public:
+  RandomSlot(const Generate& command, const Workload& workload, const Shape& matrix,
+             const Chunks& chunks, const OutputFiles& files)
+      : command_(command),
+        workload_(workload),
+        files_(files),
+        ctx_(chunks.context),
+        buffer_(ctx_, command.dtype, Shape{chunks.tile.count()}.append(matrix)) {}
+
+  void start(const Box& chunk, Tally& tally) override {
+    Stopwatch clock;
+    const View matrices = buffer_.view().slice(0, 0, chunk.extents.count());
+    const RandomOptions random{command_.seed, index_in_whole(workload_.space, chunk, 0)};
+    if (command_.condition) {
+      random_invertible(ctx_, matrices, *command_.condition, random);
+    } else {
+      random_uniform(ctx_, matrices, random);
+    }
+    tally.times.compute += clock.lap();
+    files_.write(0, workload_.operands.front().box_for(chunk), matrices.data());
+    tally.times.io += clock.lap();
+  }
+
+ private:
+  const Generate& command_;
+  const Workload& workload_;
+  const OutputFiles& files_;
+  Context ctx_;
+  Tensor buffer_;
+};
+
+}  // namespace
+
+Exit run(Job& job, const Generate& command) {
   const Shape& shape = command.shape;
   const int rank = shape.rank();
   if (command.condition && (rank < 2 || shape[rank - 1] != shape[rank - 2])) {
@@ -20,32 +58,31 @@ Exit run(const Communicator& comm, const Generate& command) {
   const int core_rank = command.condition ? 2 : std::min(rank - 1, 2);
   const Shape batch = shape.axes(0, rank - core_rank);
   const Shape matrix{core_rank == 2 ? shape[rank - 2] : 1, core_rank > 0 ? shape[rank - 1] : 1};
-  const OutputSpec output{command.output, {npy::scalar_type_of(command.dtype), shape}};
-  const bool is_empty = shape.count() == 0;
+  const npy::Writer array(npy::scalar_type_of(command.dtype), shape);
+  const Workload workload = Workload::of(
+      batch, {over_leading_axes(array.header(), batch.rank(), array.header().type.bytes)});
 
-  OutputFiles files(comm, {&output, 1}, {});
-  if (!is_empty) {
-    const BatchedFile file{output.array.header(), core_rank};
-    const Chunks chunks(comm, batch, command.dtype, {&file, 1});
-    std::optional<Tensor> buffer;
-    chunks.for_each(kOp, [&](const Box& chunk) {
-      Context& ctx = comm.context();
-      if (!buffer) {
-        buffer.emplace(ctx, command.dtype, Shape{chunks.largest().extents.count()}.append(matrix));
-      }
-      const View matrices = buffer->view().slice(0, 0, chunk.extents.count());
-      const RandomOptions random{command.seed, index_in_whole(batch, chunk, 0)};
-      if (command.condition) {
-        random_invertible(ctx, matrices, *command.condition, random);
-      } else {
-        random_uniform(ctx, matrices, random);
-      }
-      files.write(0, file.box_for(chunk), matrices.data());
-      return Failures{};
-    });
+  Work work{.name = std::string(kOp),
+            .terms = {{"the command", std::string(kOp)},
+                      {"--shape", to_string(shape)},
+                      {"--dtype", std::string(name_of(command.dtype))},
+                      {"--seed", fmt::to_string(command.seed)}},
+            .inputs = {},
+            .outputs = {{command.output, array}},
+            .passes = {}};
+  if (command.condition) work.terms["--condition"] = fmt::to_string(*command.condition);
+  job.choose_device("generate runs only on the CPU");
+  if (shape.count() > 0) {
+    work.passes.push_back({workload, job.context_options(), [&](const OutputFiles& files) {
+                             return [&](const Chunks& chunks) {
+                               return std::make_unique<RandomSlot>(command, workload, matrix,
+                                                                   chunks, files);
+                             };
+                           }});
   }
-  files.commit();
-  return Exit::done;
+  const Subject subject = core_rank == 2 ? Subject{kOp, "matrices", batch.count()}
+                                         : Subject{kOp, "elements", shape.count()};
+  return conclude(job, command.streaming, subject, stream(job, command.streaming, work));
 }
 
 }  // namespace shoal::cli

@@ -13,13 +13,6 @@
 namespace shoal::cli {
 namespace {
 
-struct RankInfo {
-  std::array<char, 256> host{};
-  Device device;
-  InstructionSet instruction_set = InstructionSet::baseline;
-  int threads = 0;
-};
-
 /// The name and version, without the details of the build that follow them.
 std::string mpi_library() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
@@ -29,13 +22,21 @@ std::string mpi_library() {
   return version.substr(0, version.find_first_of(",\n"));
 }
 
+std::string describe_rank(const Job& job) {
+  const Communicator& comm = job.comm();
+  std::array<char, 256> host{};
+  ::gethostname(host.data(), host.size() - 1);
+  return fmt::format("rank {}: host {}, device {}, {}, threads {}", comm.rank(), host.data(),
+                     job.where(), name_of(comm.context().instruction_set()),
+                     comm.context().threads());
+}
+
 }  // namespace
 
-Exit run(const Communicator& comm, const Info& /*command*/) {
-  const Context& ctx = comm.context();
-  RankInfo own{{}, ctx.device(), ctx.instruction_set(), ctx.threads()};
-  ::gethostname(own.host.data(), own.host.size() - 1);
-
+Exit run(Job& job, const Info& /*command*/) {
+  job.choose_device();
+  job.connect_devices();
+  const Communicator& comm = job.comm();
   std::vector<std::string_view> ops;
   std::vector<std::string_view> sets;
   for (const Op* op : catalogue()) ops.push_back(op->name);
@@ -43,12 +44,9 @@ Exit run(const Communicator& comm, const Info& /*command*/) {
   std::string text =
       fmt::format("shoal {}\nops: {}\ninstruction sets: {}\nMPI: {}\nranks: {}\n", SHOAL_VERSION,
                   fmt::join(ops, ", "), fmt::join(sets, ", "), mpi_library(), comm.size());
-  int rank = 0;
-  for (const RankInfo& info : from_every_rank(comm, "info", own)) {
-    text += fmt::format("rank {}: host {}, device {}, {}, threads {}\n", rank++,
-                        printable(info.host.data()), to_string(info.device),
-                        name_of(info.instruction_set), info.threads);
-  }
+  std::array<char, 640> own{};
+  describe_rank(job).copy(own.data(), own.size() - 1);
+  for (const auto& line : from_every_rank(comm, "info", own)) text += printable(line.data()) + '\n';
   print(comm, text);
   return Exit::done;
 }

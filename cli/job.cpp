@@ -1,74 +1,76 @@
 #include "cli/job.hpp"
 
-#include <sched.h>
-
-#include <algorithm>
 #include <array>
-#include <cstdlib>
+
+#include "distributed/agreement.hpp"
+#include "shoal/gpu.hpp"
+#include "src/fail.hpp"
 
 namespace shoal::cli {
 namespace {
 
-bool is_set(const char* variable) {
-  return std::getenv(variable) != nullptr;  // NOLINT(concurrency-mt-unsafe): nothing sets any
-}
+constexpr std::string_view kOp = "device";
 
-/// Whether mpirun, srun or the like started this process.
-bool is_launched() {
-  // Every launcher speaks PMIx or PMI to its ranks, or sets one of these of its own.
-  return std::ranges::any_of(std::array{"PMIX_RANK", "PMI_RANK", "PMI_PORT", "OMPI_COMM_WORLD_RANK",
-                                        "MPIRUN_RANK", "ALPS_APP_PE", "PALS_RANKID"},
-                             is_set);
-}
-
-Communicator join(Context& context) {
-  if (!is_launched()) return Communicator(context);
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-  return {context, MPI_COMM_WORLD};
-}
-
-int count_ranks_per_core() {
-  cpu_set_t own;
-  const bool known = sched_getaffinity(0, sizeof own, &own) == 0;
-  const auto may_use = [&](int core) { return !known || CPU_ISSET(core, &own); };
-  std::array<int, CPU_SETSIZE> users{};
-  for (int core = 0; core < CPU_SETSIZE; ++core) users[core] = may_use(core) ? 1 : 0;
-  MPI_Comm node = MPI_COMM_NULL;
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-  MPI_Allreduce(MPI_IN_PLACE, users.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, node);
-  MPI_Comm_free(&node);
-  int most = 1;
-  for (int core = 0; core < CPU_SETSIZE; ++core) {
-    if (may_use(core)) most = std::max(most, users[core]);
-  }
-  return most;
+std::string counted(int count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace
 
-Job::Job() : comm_(join(context_)) {
-  if (comm_.size() > 1) ranks_per_core_ = count_ranks_per_core();
+Job::Job(const Launch& launch, const Resources& resources)
+    : launch_(launch),
+      resources_(resources),
+      options_{.threads = launch.threads(),
+               .instruction_set = resources.instruction_set,
+               .algorithm = resources.algorithm},
+      host_(options_),
+      comm_(connect(host_)) {}
+
+Communicator Job::connect(Context& ctx) const {
+  if (!launch_.has_mpi()) return Communicator(ctx);
+  return {
+      ctx, MPI_COMM_WORLD, {.timeout = std::chrono::duration<double>(resources_.timeout_seconds)}};
 }
 
-Job::~Job() {
-  if (is_launched()) MPI_Finalize();
+void Job::choose_device(std::string_view why_cpu) {
+  std::array<std::int64_t, 2> uses{};
+  const auto choose = [&] {
+    const bool insists = resources_.device == DeviceKind::cuda;
+    if (resources_.device == DeviceKind::cpu) return;
+    const Gpus gpus = why_cpu.empty() ? find_gpus() : Gpus{{}, std::string(why_cpu)};
+    if (insists && !why_cpu.empty()) fail(kOp, "--device is cuda, but {}", why_cpu);
+    if (insists && gpus.found.empty()) {
+      fail<SystemError>(kOp, "--device is cuda, but no GPU can be used: {}", gpus.why_none);
+    }
+    uses[gpus.found.empty() ? 0 : 1] = 1;
+    if (gpus.found.empty()) {
+      remark_ =
+          fmt::format(" ({}{})", why_cpu.empty() ? "no GPU can be used: " : "", gpus.why_none);
+      return;
+    }
+    const Gpu& gpu = gpus.for_local_rank(launch_.local_rank());
+    options_.device = gpu.device;
+    options_.own_stream = true;
+    device_name_ = fmt::format("{} ({})", to_string(gpu.device), gpu.name);
+  };
+  agree(comm_, kOp, "choosing", choose, uses);
+  if (uses[0] != 0 && uses[1] != 0) remark_ += "; only some ranks have a GPU";
 }
 
-void Job::use(const Resources& resources) {
-  // OpenMP's default is the number of cores that this rank may run on.
-  const int openmp_threads = Context().threads();
-  const int share =
-      is_set("OMP_NUM_THREADS") ? openmp_threads : std::max(1, openmp_threads / ranks_per_core_);
-  context_ =
-      Context({.device = resources.device == DeviceKind::cuda ? Device::cuda() : Device::cpu(),
-               .threads = resources.threads.value_or(share),
-               .instruction_set = resources.instruction_set});
+void Job::choose_device_for(const Op& op) {
+  const bool lacks_kernel =
+      op.cuda.run == nullptr && resources_.device != DeviceKind::cpu && !find_gpus().found.empty();
+  choose_device(lacks_kernel ? fmt::format("{} runs only on the CPU", op.name) : "");
 }
 
-void Job::abort(int status) {
-  if (is_launched()) MPI_Abort(MPI_COMM_WORLD, status);
-  std::_Exit(status);
+std::string Job::description() const {
+  return fmt::format("{} of {}, {}", counted(comm_.size(), "rank"),
+                     counted(options_.threads, "thread"), where());
+}
+
+void Job::connect_devices() {
+  agree(comm_, kOp, "starting", [&] { device_.emplace(options_); });
+  comm_ = connect(*device_);
 }
 
 }  // namespace shoal::cli

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cli/residual.hpp"
 #include "src/fail.hpp"
 
 namespace shoal::cli {
@@ -20,6 +21,8 @@ constexpr ScalarType kComplex64{Kind::complex, 8};
 /// Sums of products of the inputs, which keep whole numbers whole.
 bool is_product(const Op& op) { return op.accumulates_with.has_value(); }
 
+bool has_integers(const Op& op) { return !std::ranges::all_of(op.dtypes, is_floating); }
+
 /// The scalar options that differ from their defaults.
 std::vector<std::complex<double>> given_scalars(const RunOp& command) {
   std::vector<std::complex<double>> scalars;
@@ -33,14 +36,13 @@ std::vector<std::complex<double>> given_scalars(const RunOp& command) {
   return scalars;
 }
 
-ScalarType promote_inputs(const RunOp& command, std::span<const npy::Reader> inputs) {
-  const bool any_floating = std::ranges::any_of(
-      inputs, [](const npy::Reader& input) { return input.header().type.is_floating(); });
+ScalarType promote_inputs(const RunOp& command, std::span<const ScalarType> inputs) {
+  const bool any_floating = std::ranges::any_of(inputs, &ScalarType::is_floating);
   ScalarType type = any_floating ? kFloat32 : ScalarType{Kind::boolean, 1};
-  for (const npy::Reader& input : inputs) {
-    const ScalarType own = input.header().type;
-    type = promote(type, own.is_floating() || is_product(*command.op) ? own : kFloat64);
+  for (const ScalarType own : inputs) {
+    type = promote(type, own.is_floating() || !command.op->reports_status ? own : kFloat64);
   }
+  if (has_integers(*command.op)) return type;
   // Scalars count as Python's float and complex do: they change the kind, not the precision.
   for (const std::complex<double> scalar : given_scalars(command)) {
     if (!type.is_floating()) type = kFloat64;
@@ -49,56 +51,111 @@ ScalarType promote_inputs(const RunOp& command, std::span<const npy::Reader> inp
   return type;
 }
 
-std::span<const double> elements_of(const ConstView& packed) {
-  return {packed.data_as<double>(), static_cast<std::size_t>(packed.count())};
+/// The smallest of `dtypes` that holds `type` and is whole if it is. Nothing is wider than int64,
+/// which therefore stands in for uint64.
+std::optional<DType> smallest_for(ScalarType type, std::span<const DType> dtypes) {
+  if (type == ScalarType{Kind::unsigned_integer, 8}) type.kind = Kind::signed_integer;
+  for (const DType dtype : kAllDTypes) {
+    const ScalarType candidate = npy::scalar_type_of(dtype);
+    if (std::ranges::count(dtypes, dtype) > 0 && candidate.is_floating() == type.is_floating() &&
+        promote(type, candidate) == candidate) {
+      return dtype;
+    }
+  }
+  return std::nullopt;
 }
 
-/// The product of the factors' magnitudes, which bounds every partial sum of theirs.
-Tensor product_of_magnitudes(Context& ctx, const RunOp& command,
-                             std::span<const ConstView> factors) {
-  std::vector<Tensor> magnitudes;
-  for (const ConstView& factor : factors) {
-    const Tensor& magnitude = magnitudes.emplace_back(ctx, factor.dtype(), factor.layout());
-    std::ranges::transform(elements_of(factor), magnitude.data_as<double>(),
-                           [](double value) { return std::abs(value); });
+void check_conversion(const RunOp& command, const npy::Reader& input) {
+  const ScalarType type = input.header().type;
+  const bool drops_imaginary = type.kind == Kind::complex && !is_complex(*command.dtype);
+  if (drops_imaginary || (type.is_floating() && !is_floating(*command.dtype))) {
+    fail(command.op->name, "{} is {}, so --dtype {} would drop its {}", input.name(),
+         to_string(type), name_of(*command.dtype),
+         drops_imaginary ? "imaginary parts" : "fractions");
   }
-  const std::vector<ConstView> views(magnitudes.begin(), magnitudes.end());
-  return shoal::apply(ctx, *command.op, views, command.options).front();
+}
+
+std::span<const double> elements_of(const ConstView& packed) {
+  return {packed.data_as<double>(), static_cast<std::size_t>(packed.count())};
 }
 
 }  // namespace
 
 NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inputs) {
-  if (command.dtype) {
-    for (const npy::Reader& input : inputs) {
-      if (input.header().type.kind == Kind::complex && !is_complex(*command.dtype)) {
-        fail(command.op->name, "{} is {}, so --dtype {} would drop its imaginary parts",
-             input.name(), to_string(input.header().type), name_of(*command.dtype));
-      }
-    }
-    return {*command.dtype, npy::scalar_type_of(*command.dtype)};
+  const Op& op = *command.op;
+  const auto has_own_dtype = [&](std::size_t i) {
+    return i < command.inputs.size() &&
+           !own_dtypes(op, static_cast<int>(i), command.options).empty();
+  };
+  std::vector<ScalarType> promoted;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (has_own_dtype(i)) continue;
+    promoted.push_back(inputs[i].header().type);
+    if (command.dtype) check_conversion(command, inputs[i]);
   }
-  const ScalarType type = promote_inputs(command, inputs);
-  const auto* const found = std::ranges::find(kFloatingDTypes, type, npy::scalar_type_of);
-  return {found == kFloatingDTypes.end() ? DType::float64 : *found, type};
+  NumberTypes types;
+  const ScalarType type = promote_inputs(command, promoted);
+  std::optional<DType> shared = command.dtype ? command.dtype : smallest_for(type, op.dtypes);
+  if (!command.dtype && !type.is_floating()) {
+    types.is_exact_product = is_product(op);
+    const bool is_widened =
+        shared && npy::scalar_type_of(*shared) != type && type.kind != Kind::boolean;
+    if (types.is_exact_product || is_widened) types.stands_for = type;
+    if (!shared) shared = DType::float64;
+  }
+  // A type that the op does not take is passed on, for describe() to refuse by name.
+  if (!shared) shared = smallest_for(type, kAllDTypes);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    types.inputs.push_back(has_own_dtype(i) ? *smallest_for(inputs[i].header().type, kAllDTypes)
+                                            : *shared);
+  }
+  return types;
 }
 
-std::vector<std::byte> to_exact_integers(Context& ctx, const RunOp& command,
-                                         std::span<const ConstView> factors,
-                                         const ConstView& product, ScalarType type) {
-  const Tensor bounds = product_of_magnitudes(ctx, command, factors);
+ScalarType type_to_write(const RunOp& command, const NumberTypes& types,
+                         std::span<const Argument> arguments, int output, DType dtype) {
+  if (types.is_exact_product) return *types.stands_for;
+  const ScalarType own = npy::scalar_type_of(dtype);
+  const bool is_unsigned_sum =
+      command.op->reducer != nullptr && dtype == DType::int64 &&
+      (arguments[0].dtype == DType::uint8 ||
+       (types.stands_for && types.stands_for->kind == Kind::unsigned_integer));
+  if (types.stands_for && !is_floating(dtype)) {
+    // The output follows the inputs' type if it does so for another integer type too.
+    std::vector<Argument> other(arguments.begin(), arguments.end());
+    for (Argument& argument : other)
+      argument.dtype = dtype == DType::int32 ? DType::int64 : DType::int32;
+    if (dtype == arguments[0].dtype &&
+        describe(*command.op, other, command.options).output_dtypes[output] == other[0].dtype) {
+      return *types.stands_for;
+    }
+  }
+  return is_unsigned_sum ? ScalarType{Kind::unsigned_integer, 8} : own;
+}
+
+void check_exactness(const RunOp& command, std::span<const ConstView> factors) {
+  // The product of the factors' magnitudes bounds every partial sum of theirs.
+  Context ctx({.threads = 1});
+  std::vector<Tensor> magnitudes;
+  for (const ConstView& factor : factors) magnitudes.push_back(magnitudes_of(ctx, factor));
+  const std::vector<ConstView> views(magnitudes.begin(), magnitudes.end());
+  const Tensor bounds = shoal::apply(ctx, *command.op, views, command.options).front();
   if (std::ranges::any_of(elements_of(bounds), [](double bound) { return bound >= 0x1p53; })) {
     fail(command.op->name,
          "the product of {} has sums that reach 2^53, past which shoal cannot keep integers exact; "
          "--dtype float64 accepts a rounded result",
          fmt::join(command.inputs, " and "));
   }
-  std::vector<std::byte> integers(static_cast<std::size_t>(product.count() * type.bytes));
-  if (!npy::store_integers(elements_of(product), type, integers.data())) {
+}
+
+void narrow_in_place(const RunOp& command, const View& packed, ScalarType type) {
+  auto* const elements = static_cast<std::byte*>(packed.data());
+  if (type == npy::scalar_type_of(packed.dtype())) return;
+  if (!is_floating(packed.dtype())) return npy::wrap_integers(packed, type, elements);
+  if (!npy::store_integers(elements_of(packed), type, elements)) {
     fail(command.op->name, "the product of {} overflows {}; --dtype float64 holds it",
          fmt::join(command.inputs, " and "), to_string(type));
   }
-  return integers;
 }
 
 }  // namespace shoal::cli

@@ -1,8 +1,8 @@
 #pragma once
 
-// From the files' number types to the one that an op computes in, and back.
+// From the files' number types to the ones that an op computes in, and back.
 
-#include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,18 +12,26 @@
 namespace shoal::cli {
 
 struct NumberTypes {
-  DType computed = DType::float64;
-  /// That of `computed`, except that a product of integers or booleans keeps their type.
-  npy::ScalarType written;
+  /// What each file is converted to.
+  std::vector<DType> inputs;
+  /// The integer type that NumPy would compute in, if the op has to use a wider type instead.
+  std::optional<npy::ScalarType> stands_for = std::nullopt;
+  /// Whether that wider type is float64, for a product of integers or booleans.
+  bool is_exact_product = false;
 };
 
-/// Promotes as numpy.matmul does for products, and as numpy.linalg does for the other ops.
+/// Promotes as NumPy does, and for ops with a status as numpy.linalg does.
 NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inputs);
 
-/// Turns a product of whole numbers that was computed in float64 into `type`. Throws unless no
-/// rounding can have happened and every value fits.
-std::vector<std::byte> to_exact_integers(Context& ctx, const RunOp& command,
-                                         std::span<const ConstView> factors,
-                                         const ConstView& product, npy::ScalarType type);
+/// The type of the file that receives an output of `dtype`.
+npy::ScalarType type_to_write(const RunOp& command, const NumberTypes& types,
+                              std::span<const Argument> arguments, int output, DType dtype);
+
+/// Throws unless float64 gives the product of these whole numbers without rounding.
+void check_exactness(const RunOp& command, std::span<const ConstView> factors);
+
+/// Packs a result as `type` at the start of its memory. Integers wrap, as in NumPy, but a product
+/// that overflows is refused.
+void narrow_in_place(const RunOp& command, const View& packed, npy::ScalarType type);
 
 }  // namespace shoal::cli

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <random>
 
+#include "cli/output_paths.hpp"
 #include "distributed/agreement.hpp"
 #include "src/fail.hpp"
 
@@ -16,120 +17,196 @@ namespace shoal::cli {
 namespace {
 
 namespace fs = std::filesystem;
+using Role = OutputSpec::Role;
 
 constexpr std::string_view kOp = "output";
 
-/// Where writing to `name` would write, even through a link to a file that does not exist yet.
-fs::path resolve(const std::string& name) {
-  constexpr int kMaxLinks = 40;
-  if (name.empty()) fail(kOp, "the name of an output file is empty");
-  if (name.starts_with('-')) {
-    fail(kOp, "'{0}' is given as an output, but looks like an option; ./{0} names such a file",
-         name);
-  }
-  std::error_code error;
-  const fs::file_status status = fs::status(name, error);
-  if (fs::is_directory(status)) npy::fail_with_errno("write", name, EISDIR);
-  if (fs::is_other(status)) {
-    fail(kOp, "cannot write {}: it is a pipe or a device, not a regular file", name);
-  }
-  if (error && error != std::errc::no_such_file_or_directory) {
-    npy::fail_with_errno("write", name, error.value());
-  }
-  // Renaming would succeed, but a file that its owner has protected should stay as it is.
-  if (fs::exists(status) && ::access(name.c_str(), W_OK) != 0) {
-    npy::fail_with_errno("write", name, errno);
-  }
-  fs::path path = fs::absolute(name);
-  for (int links = 0; links < kMaxLinks && fs::is_symlink(path, error); ++links) {
-    path = path.parent_path() / fs::read_symlink(path);
-  }
-  const fs::path directory = fs::canonical(path.parent_path(), error);
-  if (error) npy::fail_with_errno("write", name, error.value());
-  return directory / path.filename();
+bool is_there(const std::string& path) {
+  std::error_code absent;
+  return fs::exists(fs::symlink_status(path, absent));
 }
 
-void check_space(const OutputSpec& spec, const fs::path& target) {
-  std::error_code error;
-  const fs::space_info space = fs::space(target.parent_path(), error);
-  const auto needed = static_cast<std::uintmax_t>(spec.array.file_bytes());
-  // Some network and user-space file systems report no sizes.
-  if (!error && space.capacity > 0 && space.free < needed) {
-    fail<SystemError>(kOp, "cannot write {}: it takes {} bytes, but its disk has {} free",
-                      spec.path, needed, space.free);
-  }
+void remove_file(const std::string& path) {
+  if (::unlink(path.c_str()) != 0 && errno != ENOENT) npy::fail_with_errno("remove", path, errno);
 }
 
-/// Gives the new file the owner and permissions of the one that it replaces, as far as allowed.
-void inherit_access(const std::string& temporary, const fs::path& target) {
-  struct stat old{};
-  if (::stat(target.c_str(), &old) != 0) return;
-  const char* const path = temporary.c_str();
-  const bool same_group = ::chown(path, old.st_uid, old.st_gid) == 0 ||
-                          ::chown(path, static_cast<uid_t>(-1), old.st_gid) == 0;
-  // Another group must not gain the old one's rights.
-  ::chmod(path, old.st_mode & (same_group ? ACCESSPERMS : S_IRWXU | S_IRWXO));
+void rename_file(const std::string& from, const std::string& to, const std::string& name) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) npy::fail_with_errno("write", name, errno);
 }
+
+npy::File locked(npy::File file, const std::string& output) {
+  if (!file.try_lock()) fail(kOp, "cannot write {}: another run of shoal is writing it", output);
+  return file;
+}
+
+/// What a partial file has in place of its header.
+std::string mark_of(const std::string& token) { return "unfinished shoal output " + token; }
 
 }  // namespace
 
 OutputFiles::OutputFiles(const Communicator& comm, std::span<const OutputSpec> specs,
                          std::span<const std::string> inputs)
     : comm_(comm) {
-  std::int64_t token = 0;
-  const auto draw_token = [&] {
-    std::random_device source;
-    token = std::uniform_int_distribution<std::int64_t>()(source);
-  };
-  agree(comm, kOp, "naming", draw_token, {&token, 1});
+  agree(comm, kOp, "naming", [&] {
+    for (const OutputSpec& spec : specs) add(spec, inputs);
+    record_path_ = beside(outputs_.front().target, "resume");
+    record_name_ = fs::proximate(record_path_);
+  });
+}
 
-  // Every rank knows the temporary names, so that any of them can clear up after a killed one.
-  agree(comm, kOp, "creating", [&] {
-    for (const OutputSpec& spec : specs) {
-      const fs::path target = resolve(spec.path);
-      for (const Output& earlier : outputs_) {
-        if (earlier.target != target) continue;
-        fail(kOp, "{} and {} are one file, but each output needs its own", earlier.spec.path,
-             spec.path);
-      }
-      const bool replaces_input = std::ranges::any_of(inputs, [&](const std::string& input) {
-        std::error_code absent;
-        return fs::equivalent(input, target, absent);
-      });
-      if (replaces_input && !spec.may_replace_input) {
-        fail(kOp, "{} is an input, which the statuses would overwrite", spec.path);
-      }
-      const std::string name = fmt::format(".shoal-{:x}-{}.tmp", token, outputs_.size());
-      outputs_.push_back({spec, target, replaces_input,
-                          std::make_unique<TemporaryPath>(target.parent_path() / name)});
+void OutputFiles::add(const OutputSpec& spec, std::span<const std::string> inputs) {
+  const fs::path target = resolve_output(spec.path);
+  const bool is_scratch = spec.role == Role::scratch;
+  const std::string partial =
+      beside(target, is_scratch ? fmt::format("scratch{}", outputs_.size()) : "partial");
+  for (const Output& earlier : outputs_) {
+    if (earlier.partial != partial) continue;
+    fail(kOp, "{} and {} are one file, but each output needs its own", earlier.spec.path,
+         spec.path);
+  }
+  const bool replaces_input = !is_scratch && std::ranges::any_of(inputs, [&](const auto& input) {
+    std::error_code absent;
+    return fs::equivalent(input, target, absent);
+  });
+  if (replaces_input && spec.role == Role::status) {
+    fail(kOp, "{} is an input, which the statuses would overwrite", spec.path);
+  }
+  Output& output = outputs_.emplace_back(Output{spec, target, partial, replaces_input});
+  if (comm_.rank() == 0 && is_there(partial)) {
+    output.lock.emplace(locked({partial, partial, O_RDWR | O_NOFOLLOW}, spec.path));
+  }
+}
+
+bool OutputFiles::replaces_an_input() const {
+  return std::ranges::any_of(outputs_, &Output::replaces_input);
+}
+
+std::optional<std::string> OutputFiles::read_record() const {
+  // A million ranks' ranges take less.
+  constexpr std::int64_t kMostBytes = 64 << 20;
+  std::int64_t exists = 0;
+  std::string text;
+  const auto read = [&] {
+    if (comm_.rank() != 0 || !is_there(record_path_)) return;
+    exists = 1;
+    const npy::File file(record_path_, record_name_, O_RDONLY);
+    text.resize(static_cast<std::size_t>(std::min(file.size(), kMostBytes)));
+    file.read(0, std::as_writable_bytes(std::span(text)));
+  };
+  agree(comm_, kOp, "reading the record", read, {&exists, 1});
+  if (exists == 0) return std::nullopt;
+  return comm_.state().mpi.broadcast(kOp, text, 0);
+}
+
+void OutputFiles::remove_record() const {
+  remove_file(record_path_);
+  remove_file(record_path_ + ".new");
+}
+
+std::string OutputFiles::create() {
+  std::int64_t number = 0;
+  const auto draw = [&] {
+    std::random_device source;
+    number = std::uniform_int_distribution<std::int64_t>()(source);
+  };
+  agree(comm_, kOp, "drawing a token", draw, {&number, 1});
+  token_ = fmt::format("{:016x}", number);
+
+  agree(comm_, kOp, "creating", [&] {
+    if (comm_.rank() != 0) return;
+    remove_record();
+    for (Output& output : outputs_) {
+      // Ranks that a killed run has left behind keep the old file, and cannot reach the new one.
+      if (output.lock) remove_file(output.partial);
+      output.lock.reset();
+      const OutputSpec& spec = output.spec;
+      check_space(spec.path, output.target, spec.array.file_bytes());
+      // A replacement is private until it has the old file's permissions.
+      const unsigned mode = fs::exists(output.target) ? S_IRUSR | S_IWUSR : DEFFILEMODE;
+      const npy::File& file = output.lock.emplace(
+          locked({output.partial, spec.path, O_RDWR | O_CREAT | O_EXCL, mode}, spec.path));
+      output.remover = std::make_unique<TemporaryPath>(output.partial);
+      const std::string mark = mark_of(token_);
+      file.write(0, std::as_bytes(std::span(mark)));
+      file.resize(spec.array.file_bytes());
+      // Closing is what makes a network file system show this to other nodes.
+      open(output).close();
     }
-    if (comm.rank() == 0) create();
   });
 
-  agree(comm, kOp, "opening", [&] {
+  agree(comm_, kOp, "opening", [&] {
     for (Output& output : outputs_) {
-      if (output.file) continue;
       try {
-        output.file.emplace(output.temporary->get(), output.spec.path, O_WRONLY);
+        output.file.emplace(open(output));
       } catch (const InvalidArgument& error) {
         throw InvalidArgument(fmt::format("{}; all ranks must share its directory", error.what()));
       }
     }
+    // Any rank may be the one that is left to clear up.
+    remove_on_failure(true);
+  });
+  return token_;
+}
+
+void OutputFiles::reopen(const std::string& token) {
+  token_ = token;
+  agree(comm_, kOp, "reopening", [&] {
+    for (Output& output : outputs_) {
+      try {
+        output.file.emplace(open(output));
+      } catch (const InvalidArgument& error) {
+        throw InvalidArgument(
+            fmt::format("{}; without --resume the run starts again", error.what()));
+      }
+    }
   });
 }
 
-void OutputFiles::create() {
-  for (Output& output : outputs_) {
-    check_space(output.spec, output.target);
-    // A replacement is private until it has the old file's permissions.
-    const unsigned mode = fs::exists(output.target) ? S_IRUSR | S_IWUSR : DEFFILEMODE;
-    output.spec.array.write_header(output.file.emplace(output.temporary->get(), output.spec.path,
-                                                       O_WRONLY | O_CREAT | O_EXCL, mode));
+npy::File OutputFiles::open(const Output& output) const {
+  const std::string name = fs::proximate(output.partial);
+  if (!is_there(output.partial)) fail(kOp, "{} is missing", name);
+  npy::File file(output.partial, output.spec.path, O_RDWR | O_NOFOLLOW);
+  const std::string mark = mark_of(token_);
+  std::string start(mark.size(), '\0');
+  if (file.size() == output.spec.array.file_bytes()) {
+    file.read(0, std::as_writable_bytes(std::span(start)));
   }
+  if (start != mark) fail(kOp, "{} has been cut short, or replaced by another run", name);
+  return file;
 }
 
 void OutputFiles::write(std::size_t output, const Box& box, const void* elements) const {
   outputs_[output].spec.array.write(outputs_[output].file.value(), box, elements);
+}
+
+void OutputFiles::save(const std::string& record) {
+  agree(comm_, kOp, "flushing", [&] {
+    for (const Output& output : outputs_) output.file.value().sync();
+  });
+  // From when the record may exist, no rank may remove what it describes.
+  if (comm_.rank() != 0) remove_on_failure(false);
+  agree(comm_, kOp, "recording", [&] {
+    if (comm_.rank() != 0) return;
+    const std::string path = record_path_ + ".new";
+    remove_file(path);
+    TemporaryPath remover(path);
+    npy::File file(path, record_name_, O_WRONLY | O_CREAT | O_EXCL, DEFFILEMODE);
+    file.write(0, std::as_bytes(std::span(record)));
+    file.sync();
+    file.close();
+    rename_file(path, record_path_, record_name_);
+    remove_on_failure(false);
+  });
+}
+
+npy::Reader OutputFiles::read_back(std::size_t output) const {
+  const Output& scratch = outputs_[output];
+  std::optional<npy::Reader> reader;
+  // A network file system shows a node what others wrote before they closed and it opened.
+  agree(comm_, kOp, "publishing", [&] { open(scratch).close(); });
+  agree(comm_, kOp, "reading back",
+        [&] { reader.emplace(open(scratch), scratch.spec.array.header()); });
+  return std::move(reader.value());
 }
 
 void OutputFiles::commit() {
@@ -140,16 +217,38 @@ void OutputFiles::commit() {
       output.file.value().close();
     }
   });
+  // The names are about to be free for other runs.
+  if (comm_.rank() != 0) remove_on_failure(false);
   agree(comm_, kOp, "renaming", [&] {
     if (comm_.rank() != 0) return;
+    // Opened by name once more, since a file system without locks lets another run replace them.
+    remove_on_failure(false);
+    for (Output& output : outputs_) output.file.emplace(open(output));
+    remove_record();
+    remove_on_failure(true);
+    for (Output& output : outputs_) {
+      output.spec.array.write_header(*output.file);
+      if (output.replaces_input) output.file->sync();
+      output.file->close();
+    }
     // Backwards, so that the first output, which may replace an input, changes last.
     for (auto output = outputs_.rbegin(); output != outputs_.rend(); ++output) {
-      inherit_access(output->temporary->get(), output->target);
-      if (std::rename(output->temporary->get().c_str(), output->target.c_str()) != 0) {
-        npy::fail_with_errno("write", output->spec.path, errno);
+      if (output->spec.role == Role::scratch) {
+        remove_file(output->partial);
+      } else {
+        inherit_access(output->partial, output->target);
+        rename_file(output->partial, output->target, output->spec.path);
       }
+      output->remover->keep();
     }
   });
+}
+
+void OutputFiles::remove_on_failure(bool removes) {
+  for (Output& output : outputs_) {
+    if (output.remover) output.remover->keep();
+    output.remover = removes ? std::make_unique<TemporaryPath>(output.partial) : nullptr;
+  }
 }
 
 }  // namespace shoal::cli

@@ -1,7 +1,9 @@
 #include "cli/problem.hpp"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include "cli/values.hpp"
 #include "shoal/catalogue.hpp"
 #include "src/call.hpp"
 #include "src/fail.hpp"
@@ -16,8 +18,8 @@ void check_usage(const RunOp& command) {
   }
   if (op.accumulates_with && scalar_option(command.options, *op.accumulates_with) != 0.0 &&
       !command.accumulate) {
-    fail(op.name, "--{} is not 0, so it needs --accumulate FILE, the old values that it scales",
-         op.options[*op.accumulates_with].name);
+    fail(op.name, "{} is not 0, so it needs --accumulate FILE, the old values that it scales",
+         flag_for(op.options[*op.accumulates_with].name));
   }
 }
 
@@ -38,6 +40,7 @@ Geometry describe_or_advise(const RunOp& command, std::span<const Argument> argu
   } catch (const InvalidArgument& error) {
     for (const Op* other : catalogue()) {
       const bool is_vector_form = other->cpu.run == op.cpu.run &&
+                                  other->inputs.size() == op.inputs.size() &&
                                   other->inputs.back().axes.size() < op.inputs.back().axes.size();
       if (!is_vector_form || accepts(op, arguments) || !accepts(*other, arguments)) continue;
       throw InvalidArgument(fmt::format("{}; if {} holds vectors, use 'shoal {}'", error.what(),
@@ -45,6 +48,15 @@ Geometry describe_or_advise(const RunOp& command, std::span<const Argument> argu
     }
     throw;
   }
+}
+
+std::string text_of(const npy::Header& header) {
+  return fmt::format("{} {}{}", to_string(header.type), to_string(header.shape),
+                     header.fortran_order ? " Fortran" : "");
+}
+
+std::string time_text(const timespec& time) {
+  return fmt::format("{:%F %T}.{:09} UTC", fmt::gmtime(time.tv_sec), time.tv_nsec);
 }
 
 }  // namespace
@@ -59,52 +71,63 @@ Problem pose(const RunOp& command) {
   const Op& op = *command.op;
   check_usage(command);
   Problem problem;
-  auto& [readers, types, geometry, outputs, files] = problem;
-  for (const std::string& path : input_paths(command)) readers.emplace_back(path);
-  types = choose_types(command, readers);
-
-  std::vector<Argument> arguments;
-  arguments.reserve(op.inputs.size());
-  for (std::size_t i = 0; i < op.inputs.size(); ++i) {
-    arguments.push_back({command.inputs[i], types.computed, readers[i].header().shape});
+  for (const std::string& path : input_paths(command)) problem.readers.emplace_back(path);
+  problem.types = choose_types(command, problem.readers);
+  for (std::size_t i = 0; i < command.inputs.size(); ++i) {
+    problem.arguments.push_back(
+        {command.inputs[i], problem.types.inputs[i], problem.readers[i].header().shape});
   }
-  geometry = describe_or_advise(command, arguments);
-  for (int i = 0; i < std::ssize(op.inputs); ++i) {
-    files.push_back({readers[i].header(), geometry.input_core_ranks[i]});
-  }
-  if (command.accumulate) {
-    const npy::Header& old = readers.back().header();
-    if (old.shape != geometry.output_shape(0)) {
-      fail(op.name, "{} has shape {}, but must have the result's shape {}", *command.accumulate,
-           to_string(old.shape), to_string(geometry.output_shape(0)));
-    }
-    files.push_back({old, geometry.output_cores[0].rank()});
+  const Geometry& geometry = problem.geometry = describe_or_advise(command, problem.arguments);
+  if (const Shape& old = problem.readers.back().header().shape;
+      command.accumulate && old != geometry.output_shape(0)) {
+    fail(op.name, "{} has shape {}, but must have the result's shape {}", *command.accumulate,
+         to_string(old), to_string(geometry.output_shape(0)));
   }
   for (int i = 0; i < std::ssize(op.outputs); ++i) {
-    outputs.push_back({command.outputs[i], {types.written, geometry.output_shape(i)}});
+    const npy::ScalarType type =
+        type_to_write(command, problem.types, problem.arguments, i, geometry.output_dtypes[i]);
+    problem.outputs.push_back({command.outputs[i], {type, geometry.output_shape(i)}});
   }
   if (command.status) {
-    outputs.push_back({.path = *command.status,
-                       .array = {npy::scalar_type_of(DType::int32), geometry.batch},
-                       .may_replace_input = false});
+    problem.outputs.push_back({*command.status,
+                               {npy::scalar_type_of(DType::int32), geometry.batch},
+                               OutputSpec::Role::status});
   }
-  for (const OutputSpec& output : outputs) {
-    const npy::Header& header = output.array.header();
+  for (const OutputSpec& output : problem.outputs) {
     static_cast<void>(output.array.file_bytes());  // Refuses a result too large to index.
-    files.push_back({header, header.shape.rank() - geometry.batch.rank()});
   }
   return problem;
 }
 
-std::string terms_of(const Problem& problem) {
-  std::vector<std::string> terms;
-  terms.reserve(problem.readers.size());
+std::string headers_of(const Problem& problem) {
+  std::vector<std::string> headers;
+  headers.reserve(problem.readers.size());
   for (const npy::Reader& reader : problem.readers) {
-    const npy::Header& header = reader.header();
-    terms.push_back(fmt::format("{}: {} {}{}", reader.name(), to_string(header.type),
-                                to_string(header.shape), header.fortran_order ? " Fortran" : ""));
+    headers.push_back(fmt::format("{}: {}", reader.name(), text_of(reader.header())));
   }
-  return fmt::format("{}", fmt::join(terms, "; "));
+  return fmt::format("{}", fmt::join(headers, "; "));
+}
+
+Terms terms_of(const RunOp& command, const Problem& problem) {
+  const Op& op = *command.op;
+  Terms terms{{"the command", std::string(op.name)}};
+  for (std::size_t i = 0; i < problem.readers.size(); ++i) {
+    const npy::Reader& reader = problem.readers[i];
+    const std::string name = i < command.inputs.size() ? fmt::format("input {}", op.inputs[i].name)
+                                                       : "the file to accumulate";
+    terms[name] = text_of(reader.header());
+    terms[name + "'s time of last change"] = time_text(reader.file().changed());
+  }
+  for (int i = 0; i < std::ssize(op.options); ++i) {
+    const OptionSpec& spec = op.options[i];
+    if (command.options.values[i] == spec.default_value) continue;
+    terms[flag_for(spec.name)] =
+        option_text(spec, command.options.values[i]).substr(spec.name.size() + 1);
+  }
+  if (command.dtype) terms["--dtype"] = name_of(*command.dtype);
+  if (command.status) terms["--status"] = "given";
+  if (command.checks) terms["--check"] = "given";
+  return terms;
 }
 
 }  // namespace shoal::cli

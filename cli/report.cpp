@@ -25,7 +25,7 @@ void print(const Communicator& comm, std::string_view text) {
   });
 }
 
-void print_error(std::string_view message) {
+void print_note(std::string_view message) {
   // The library starts its messages with a C++ name, which means nothing to the program's user.
   if (message.starts_with("shoal::")) message.remove_prefix(message.find(' ') + 1);
   std::fputs(fmt::format("shoal: {}\n", printable(message)).c_str(), stderr);

@@ -16,7 +16,7 @@ std::string printable(std::string_view text);
 /// Prints rank 0's text to standard output. Collective, so that all ranks learn of a failure.
 void print(const Communicator& comm, std::string_view text);
 
-/// One line on this rank's standard error.
-void print_error(std::string_view message);
+/// One line on this rank's standard error: an error, or word of how a run is going.
+void print_note(std::string_view message);
 
 }  // namespace shoal::cli

@@ -17,6 +17,16 @@ struct PrintText {
   std::string text;
 };
 
+/// The options of the commands that write files.
+struct Streaming {
+  /// Per rank, in bytes.
+  std::optional<std::int64_t> memory;
+  double checkpoint_seconds = 30;
+  bool resumes = false;
+  bool is_quiet = false;
+  bool wants_json = false;
+};
+
 struct RunOp {
   const Op* op = nullptr;
   Options options;
@@ -26,6 +36,8 @@ struct RunOp {
   /// The old values of the output, for an op that accumulates.
   std::optional<std::string> accumulate;
   std::optional<DType> dtype;
+  bool checks = false;
+  Streaming streaming;
 };
 
 struct Generate {
@@ -34,16 +46,21 @@ struct Generate {
   std::optional<double> condition;
   std::uint64_t seed = 0;
   std::string output;
+  Streaming streaming;
 };
 
 struct Bench {
   const Op* op = nullptr;
   std::int64_t size = 8;
   std::optional<std::int64_t> count;
-  DType dtype = DType::float64;
+  std::optional<DType> dtype;
   double condition = 100;
   std::uint64_t seed = 0;
   int repeats = 5;
+};
+
+struct Selftest {
+  std::int64_t largest = INT64_MAX;
 };
 
 struct Info {};
@@ -54,10 +71,14 @@ struct Resources {
   std::optional<DeviceKind> device;
   std::optional<int> threads;
   std::optional<InstructionSet> instruction_set;
+  Algorithm algorithm = Algorithm::automatic;
+  double timeout_seconds = 1800;
+  /// Whether to ignore the launcher.
+  bool is_alone = false;
 };
 
 struct Request {
-  std::variant<PrintText, RunOp, Generate, Bench, Info> command;
+  std::variant<PrintText, RunOp, Generate, Bench, Selftest, Info> command;
   Resources resources;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <optional>
@@ -37,7 +38,24 @@ Number parse_in_range(std::string_view text, Number least, Number most, const st
 }
 
 std::string_view without_parentheses(std::string_view text) {
-  return text.starts_with('(') && text.ends_with(')') ? text.substr(1, text.size() - 2) : text;
+  return (text.starts_with('(') && text.ends_with(')')) ||
+                 (text.starts_with('[') && text.ends_with(']'))
+             ? text.substr(1, text.size() - 2)
+             : text;
+}
+
+std::optional<Shape> list_in(std::string_view text) {
+  text = without_parentheses(text);
+  Shape list;
+  while (list.rank() < kMaxRank) {
+    const std::optional<std::int64_t> number = take_number<std::int64_t>(text);
+    if (!number) break;
+    list.push_back(*number);
+    const bool has_comma = take(text, ", ") || take(text, ",");
+    if (text.empty()) return list;
+    if (!has_comma) break;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -68,17 +86,55 @@ std::complex<double> parse_scalar(std::string_view text) {
 }
 
 Shape parse_shape(std::string_view text) {
-  text = without_parentheses(text);
-  Shape shape;
-  while (shape.rank() < kMaxRank) {
-    const std::optional<std::int64_t> extent = take_number<std::int64_t>(text);
-    if (!extent || *extent < 0) break;
-    shape.push_back(*extent);
-    const bool has_comma = take(text, ", ") || take(text, ",");
-    if (text.empty()) return shape;
-    if (!has_comma) break;
-  }
+  const std::optional<Shape> shape = list_in(text);
+  if (shape && std::ranges::min(*shape) >= 0) return *shape;
   throw InvalidArgument(fmt::format("1 to {} whole numbers, as in 1000,3,3", kMaxRank));
+}
+
+Shape parse_integers(std::string_view text) {
+  if (const std::optional<Shape> list = list_in(text)) return *list;
+  throw InvalidArgument(fmt::format("1 to {} whole numbers, as in 1,2", kMaxRank));
+}
+
+std::int64_t parse_size(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  text = lower;
+  double bytes = take_number<double>(text).value_or(0);
+  take(text, " ");
+  const std::size_t unit = text.empty() ? text.npos : std::string_view("kmgt").find(text.front());
+  if (unit != text.npos) {
+    bytes = std::ldexp(bytes, 10 * static_cast<int>(unit + 1));
+    text.remove_prefix(1);
+  }
+  // Slurm reads a bare number as megabytes, and other programs as bytes.
+  const bool has_unit = text == "b" || (unit != text.npos && (text.empty() || text == "ib"));
+  if (has_unit && bytes >= 1 && bytes < 0x1p62) return static_cast<std::int64_t>(bytes);
+  throw InvalidArgument("a size with a unit, such as 512K, 256M or 1.5G");
+}
+
+double parse_duration(std::string_view text, bool may_be_zero) {
+  constexpr double kLongest = 1e9;
+  double seconds = take_number<double>(text).value_or(-1);
+  take(text, " ");
+  if (take(text, "h")) {
+    seconds *= 3600;
+  } else if (take(text, "min") || take(text, "m")) {
+    seconds *= 60;
+  } else {
+    take(text, "s");
+  }
+  if (text.empty() && (seconds > 0 || (may_be_zero && seconds == 0)))
+    return std::min(seconds, kLongest);
+  throw InvalidArgument(
+      fmt::format("a {}time such as 90, 90s, 1.5m or 2h", may_be_zero ? "" : "positive "));
+}
+
+std::string flag_for(std::string_view option) {
+  std::string flag = fmt::format("--{}", option);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
 }
 
 std::size_t parse_choice(std::string_view text, std::span<const std::string_view> choices) {

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "shoal/layout.hpp"
@@ -23,6 +24,16 @@ std::complex<double> parse_scalar(std::string_view text);
 
 /// "100,3,3", or as Python prints a tuple.
 Shape parse_shape(std::string_view text);
+/// The same for numbers of either sign.
+Shape parse_integers(std::string_view text);
+
+/// Bytes, as in "256M", "1.5G" or "64KiB". The units are powers of 1024.
+std::int64_t parse_size(std::string_view text);
+/// Seconds, or a number and s, m or h.
+double parse_duration(std::string_view text, bool may_be_zero);
+
+/// "--transform-a" for "transform_a".
+std::string flag_for(std::string_view option);
 
 /// The position of `text` among `choices`.
 std::size_t parse_choice(std::string_view text, std::span<const std::string_view> choices);

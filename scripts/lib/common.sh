@@ -6,9 +6,13 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
 # Debian 12's packages, by what they are needed for.
 library_packages=(g++ cmake ninja-build libfmt-dev libhwy-dev libopenblas-openmp-dev)
-program_packages=("${library_packages[@]}" libopenmpi-dev openmpi-bin libcli11-dev)
+program_packages=("${library_packages[@]}" libopenmpi-dev openmpi-bin libcli11-dev
+  nlohmann-json3-dev)
 test_packages=("${program_packages[@]}" libtrilinos-kokkos-dev libgtest-dev libgmock-dev
   libboost-context-dev python3-numpy)
+# Installing these starts their daemons on most systems, so only CI does it unasked.
+# shellcheck disable=SC2034  # .ci/run uses it.
+slurm_packages=(slurmctld slurmd slurm-client munge iproute2)
 bench_packages=("${library_packages[@]}" libcli11-dev libeigen3-dev)
 if [[ $(uname -m) == x86_64 ]]; then bench_packages+=(libxsmm-dev); fi
 # shellcheck disable=SC2034  # The scripts use it.

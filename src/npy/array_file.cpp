@@ -70,21 +70,25 @@ Index run_bytes(const Header& header, const Shape& extents) {
 Reader::Reader(const std::string& path)
     : file_(path, path, O_RDONLY), header_(read_header(file_)) {}
 
-View Reader::read(const Box& box, DType dtype, void* memory) {
-  const View result(memory, dtype, header_.layout(box.extents));
-  const bool converts = header_.type != scalar_type_of(dtype);
-  const auto size = static_cast<std::size_t>(result.count() * header_.type.bytes);
-  if (converts) unconverted_.resize(std::max(size, unconverted_.size()));
-  std::byte* const elements = converts ? unconverted_.data() : static_cast<std::byte*>(memory);
-  read_runs(box, elements);
+void Reader::read(const Box& box, const View& packed, std::vector<std::byte>& unconverted) const {
+  const bool converts = header_.type != scalar_type_of(packed.dtype());
+  const auto size = static_cast<std::size_t>(packed.count() * header_.type.bytes);
+  if (converts) unconverted.resize(std::max(size, unconverted.size()));
+  std::byte* const elements =
+      converts ? unconverted.data() : static_cast<std::byte*>(packed.data());
+  read_bytes(box, elements);
   if (header_.swapped) swap_bytes(header_.type, {elements, size});
-  if (converts && !convert(header_.type, elements, result)) {
-    fail("npy", "{} holds a value that is too large for {}", name(), name_of(dtype));
+  if (converts && !convert(header_.type, elements, packed)) {
+    fail("npy", "{} holds a value that is too large for {}", name(), name_of(packed.dtype()));
   }
-  return result;
 }
 
-void Reader::read_runs(const Box& box, std::byte* elements) {
+void Reader::check_unchanged() const {
+  if (file_.was_modified()) fail("npy", "{} was changed while it was being read", name());
+}
+
+void Reader::read_bytes(const Box& box, void* packed) const {
+  auto* const elements = static_cast<std::byte*>(packed);
   constexpr Index kWindowBytes = 64 << 10;
   const Index widened = run_bytes(header_, without_short_gaps(header_, box.extents));
   if (widened == run_bytes(header_, box.extents)) {

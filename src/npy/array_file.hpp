@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "src/npy/file.hpp"
@@ -16,23 +17,31 @@ namespace shoal::npy {
 /// The bytes that one system call moves of a box with these extents.
 std::int64_t run_bytes(const Header& header, const Shape& extents);
 
+/// Any number of threads may read at once.
 class Reader {
  public:
   explicit Reader(const std::string& path);
+  /// For a file that does not have its header yet.
+  Reader(File file, const Header& header) : file_(std::move(file)), header_(header) {}
 
   [[nodiscard]] const Header& header() const { return header_; }
+  [[nodiscard]] const File& file() const { return file_; }
   [[nodiscard]] const std::string& name() const { return file_.name(); }
 
-  /// Fills `memory` with the elements of `box` as `dtype`, packed in the file's order. `dtype` is
-  /// the file's own, or one that convert() takes. Throws if a value is too large for it.
-  View read(const Box& box, DType dtype, void* memory);
+  /// Fills `packed`, which has the layout header().layout(box.extents), with the elements of `box`.
+  /// Its dtype is the file's own, or one that convert() takes, and then `unconverted` grows to hold
+  /// them on their way. Throws if a value is too large for it.
+  void read(const Box& box, const View& packed, std::vector<std::byte>& unconverted) const;
+
+  /// The same elements exactly as the file has them.
+  void read_bytes(const Box& box, void* packed) const;
+
+  /// Throws if the file has been written to since it was opened.
+  void check_unchanged() const;
 
  private:
-  void read_runs(const Box& box, std::byte* elements);
-
   File file_;
   Header header_;
-  std::vector<std::byte> unconverted_;
 };
 
 /// Writes a row-major array. Any number of writers may each fill their own boxes of one file.

@@ -1,7 +1,7 @@
 #include "src/npy/file.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -29,19 +29,17 @@ File::File(int descriptor, std::string&& name) : descriptor_(descriptor), name_(
 File::File(const std::string& path, std::string name, int flags, unsigned mode)
     : File(::open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, mode), std::move(name)) {
   const char* const action = (flags & O_ACCMODE) == O_RDONLY ? "read" : "write";
-  struct stat status{};
-  if (descriptor_ < 0 || ::fstat(descriptor_, &status) != 0) fail_with_errno(action, name_, errno);
-  if (S_ISDIR(status.st_mode)) fail_with_errno(action, name_, EISDIR);
-  if (!S_ISREG(status.st_mode)) {
+  if (descriptor_ < 0 || ::fstat(descriptor_, &status_) != 0) fail_with_errno(action, name_, errno);
+  if (S_ISDIR(status_.st_mode)) fail_with_errno(action, name_, EISDIR);
+  if (!S_ISREG(status_.st_mode)) {
     fail("npy", "cannot {} {}: it is a pipe or a device, not a regular file", action, name_);
   }
-  size_ = status.st_size;
 }
 
 File::File(File&& other) noexcept
     : descriptor_(std::exchange(other.descriptor_, -1)),
       name_(std::move(other.name_)),
-      size_(other.size_) {}
+      status_(other.status_) {}
 
 File::~File() {
   if (descriptor_ >= 0) ::close(descriptor_);
@@ -66,6 +64,21 @@ void File::write(std::int64_t offset, std::span<const std::byte> bytes) const {
     bytes = bytes.subspan(static_cast<std::size_t>(done));
     offset += done;
   }
+}
+
+bool File::was_modified() const {
+  struct stat now{};
+  if (::fstat(descriptor_, &now) != 0) fail_with_errno("read", name_, errno);
+  return now.st_size != size() || now.st_mtim.tv_sec != status_.st_mtim.tv_sec ||
+         now.st_mtim.tv_nsec != status_.st_mtim.tv_nsec;
+}
+
+void File::resize(std::int64_t bytes) const {
+  if (::ftruncate(descriptor_, bytes) != 0) fail_with_errno("write", name_, errno);
+}
+
+bool File::try_lock() const {
+  return ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
 void File::sync() const {

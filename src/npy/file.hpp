@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -22,11 +24,22 @@ class File {
   ~File();
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// When it was opened.
-  [[nodiscard]] std::int64_t size() const { return size_; }
+  /// These two are as when it was opened. Unlike the time of modification, which programs may set,
+  /// the time of the last change only goes forward.
+  [[nodiscard]] std::int64_t size() const { return status_.st_size; }
+  [[nodiscard]] timespec changed() const { return status_.st_ctim; }
+  /// Since then.
+  [[nodiscard]] bool was_modified() const;
 
   void read(std::int64_t offset, std::span<std::byte> bytes) const;
   void write(std::int64_t offset, std::span<const std::byte> bytes) const;
+
+  /// What is added takes no space until it is written.
+  void resize(std::int64_t bytes) const;
+
+  /// False if another open file holds the lock, which ends on closing. True where there are no
+  /// locks.
+  [[nodiscard]] bool try_lock() const;
 
   /// Waits until what was written is on the disk.
   void sync() const;
@@ -38,7 +51,7 @@ class File {
 
   int descriptor_;
   std::string name_;
-  std::int64_t size_ = 0;
+  struct stat status_{};
 };
 
 }  // namespace shoal::npy

@@ -83,6 +83,23 @@ bool convert_parts(ScalarType type, const std::byte* parts, Index count, To* to,
   return overflows == 0;
 }
 
+/// Converts booleans or integers to such. False if one is outside the range of `to`.
+bool convert_whole(ScalarType from, const std::byte* elements, Index count, ScalarType to,
+                   std::byte* converted) {
+  return with_integer_type(from, [&](auto value) {
+    return with_integer_type(to, [&]<class To>(To result) {
+      bool all_fit = true;
+      for (Index i = 0; i < count; ++i) {
+        std::memcpy(&value, elements + i * static_cast<Index>(sizeof value), sizeof value);
+        all_fit &= std::in_range<To>(value);
+        result = static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): they are numbers
+        std::memcpy(converted + i * static_cast<Index>(sizeof result), &result, sizeof result);
+      }
+      return all_fit;
+    });
+  });
+}
+
 /// The bytes of the smallest real type that NumPy considers to hold a part of `type`.
 int real_bytes(ScalarType type) {
   return type.is_floating() ? part_bytes(type) : std::min(2 * type.bytes, 8);
@@ -136,8 +153,16 @@ void swap_bytes(ScalarType type, std::span<std::byte> elements) {
 
 bool convert(ScalarType type, const std::byte* elements, const View& to) {
   const bool from_complex = type.kind == Kind::complex;
-  if (!scalar_type_of(to.dtype()).is_floating() || (from_complex && !is_complex(to.dtype()))) {
+  if ((type.is_floating() && !is_floating(to.dtype())) ||
+      (from_complex && !is_complex(to.dtype()))) {
     fail("npy", "{} cannot be converted to {}", to_string(type), name_of(to.dtype()));
+  }
+  if (!is_floating(to.dtype())) {
+    const std::span converted(static_cast<std::byte*>(to.data()), to.count());
+    return convert_whole(type, elements, to.count(), scalar_type_of(to.dtype()),
+                         converted.data()) &&
+           (to.dtype() != DType::boolean ||
+            std::ranges::all_of(converted, [](std::byte byte) { return byte <= std::byte{1}; }));
   }
   return with_floating_type(to.dtype(), [&]<class T>(T) {
     return convert_parts(type, elements, to.count() * (from_complex ? 2 : 1),
@@ -161,6 +186,11 @@ bool store_integers(std::span<const double> values, ScalarType type, std::byte* 
     }
     return true;
   });
+}
+
+void wrap_integers(const ConstView& values, ScalarType type, std::byte* elements) {
+  convert_whole(scalar_type_of(values.dtype()), static_cast<const std::byte*>(values.data()),
+                values.count(), type, elements);
 }
 
 }  // namespace shoal::npy

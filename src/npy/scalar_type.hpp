@@ -44,12 +44,16 @@ ScalarType promote(ScalarType a, ScalarType b);
 /// Reverses the bytes of each number, taking a complex value as two.
 void swap_bytes(ScalarType type, std::span<std::byte> elements);
 
-/// Converts `to.count()` elements, in memory order, to a packed view of a floating dtype, which is
-/// complex if they are. False if a finite value becomes infinite.
+/// Converts `to.count()` elements, in memory order, to a packed view whose dtype is floating if
+/// they are, and complex if they are. False if a value is outside its range.
 [[nodiscard]] bool convert(ScalarType type, const std::byte* elements, const View& to);
 
-/// Stores whole numbers as a boolean or integer type. False if one does not fit.
+/// Stores whole numbers as a boolean or integer type. False if one does not fit. `elements` may be
+/// where `values` start.
 [[nodiscard]] bool store_integers(std::span<const double> values, ScalarType type,
                                   std::byte* elements);
+
+/// The same for packed integers and a type that is no wider, which takes their low bits.
+void wrap_integers(const ConstView& values, ScalarType type, std::byte* elements);
 
 }  // namespace shoal::npy

@@ -1,3 +1,7 @@
+if(NOT TARGET shoal_cli)
+  return()
+endif()
+
 # The first python3 on the PATH is often one without NumPy.
 function(has_numpy result candidate)
   execute_process(COMMAND ${candidate} -c "import numpy" RESULT_VARIABLE failed
@@ -13,10 +17,26 @@ if(NOT SHOAL_PYTHON)
   return()
 endif()
 
-set(environment ${SHOAL_MPI_ENVIRONMENT} OMP_WAIT_POLICY=passive SHOAL=$<TARGET_FILE:shoal_cli>
-    MPIEXEC=${MPIEXEC_EXECUTABLE} MPIEXEC_NUMPROC_FLAG=${MPIEXEC_NUMPROC_FLAG})
-foreach(topic bad_input dtypes npy ops outputs ranks tools)
-  add_test(NAME program.${topic} COMMAND ${SHOAL_PYTHON} -B -m unittest ${topic}_test
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(program.${topic} PROPERTIES ENVIRONMENT "${environment}")
+set(environment ${SHOAL_MPI_ENVIRONMENT} OMP_WAIT_POLICY=passive
+    MPIEXEC=${MPIEXEC_EXECUTABLE} MPIEXEC_NUMPROC_FLAG=${MPIEXEC_NUMPROC_FLAG}
+    PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/slurm)
+set(unittest ${SHOAL_PYTHON} -B -m unittest)
+
+# Runs the command in ARGN with `target` as the program.
+function(add_program_test name target)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};SHOAL=$<TARGET_FILE:${target}>")
+endfunction()
+
+foreach(topic bad_input dtypes faults npy ops outputs ranks resume streaming tools)
+  add_program_test(program.${topic} shoal_cli ${unittest} ${topic}_test)
 endforeach()
+add_program_test(program.slurm shoal_cli
+  ${PROJECT_SOURCE_DIR}/tests/slurm/with-cluster ${unittest} slurm_test)
+set_tests_properties(program.slurm PROPERTIES SKIP_RETURN_CODE 77)
+
+if(SHOAL_CUDA)
+  shoal_add_simulated(shoal_cli)
+  set_property(TEST program.slurm APPEND PROPERTY
+    ENVIRONMENT SHOAL_SIMULATED=$<TARGET_FILE:shoal_cli_simulated>)
+endif()

@@ -82,9 +82,7 @@ class BadInput(ProgramTest):
         self.save("a.npy", GOOD[:-8])
         self.assert_refused(INVERT, "a.npy is truncated", ranks=3)
         self.assert_refused(["inverse", "--nonsense"], "--help", ranks=3)
-        launch = command(*INVERT, ranks=3)
-        launch[3:3] = ["sh", "-c", '"$@"; echo $?', "sh"]
-        done = subprocess.run(launch, cwd=self.dir, capture_output=True, text=True, check=True)
+        done = self.shoal(*INVERT, ranks=3, wrapper='"$@"; echo $?')
         self.assertEqual(done.stdout.split(), ["2"] * 3)
 
     def test_operands_that_do_not_fit_are_named(self):
@@ -129,7 +127,9 @@ class BadInput(ProgramTest):
             ([*INVERT, "--singular", "no"], "working_precision, exact"),
             ([*INVERT, "--threads", "0"], "--threads is '0'"),
             ([*INVERT, "--instruction-set", "mmx"], "baseline"),
-            ([*INVERT, "--device", "cuda"], "CUDA"),
+            *(([*INVERT, "--memory", text], "256M") for text in ("256", "0M", "1,5G", "2X", "")),
+            ([*INVERT, "--memory", "10B"], "the smallest piece of this work needs"),
+            *(([*INVERT, "--timeout", text], "90s") for text in ("0", "-1", "1:30", "5ms")),
             ([*product, "--status", "s.npy"], "--status"),
             *(([*product, "--alpha", text], "1+2j") for text in ("1,5", "nan", "1+2", "2jj", "")),
             (["generate", "--shape", "3x3", "-o", "x.npy"], "1000,3,3"),

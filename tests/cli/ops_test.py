@@ -106,6 +106,13 @@ class Ops(ProgramTest):
             if options:
                 self.assert_same(self.load("s.npy"), codes)
 
+    def test_a_system_with_no_right_hand_side_can_still_be_singular(self):
+        self.save("a.npy", np.array([np.eye(2), np.ones((2, 2))]))
+        for shape in ((2, 0), (10**15, 1, 2, 0)):
+            self.save("b.npy", raw_npy(header(shape)))
+            done = self.shoal("solve", "a.npy", "b.npy", "-o", "x.npy", status=1)
+            self.assertIn("failed: 1 (singular)", done.stderr)
+
     def test_singular_exact_accepts_a_nearly_singular_matrix(self):
         a = np.array([[1, 1], [1, 1 + 2.0**-52]])
         self.shoal("inverse", self.save("a.npy", a), "-o", "x.npy", "--status", "s.npy", status=1)

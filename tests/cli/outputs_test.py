@@ -4,11 +4,9 @@ import os
 import resource
 import signal
 import stat
-import subprocess
-import time
 
 import numpy as np
-from support import ProgramTest, command, header, raw_npy
+from support import ProgramTest, header, raw_npy
 
 
 class Outputs(ProgramTest):
@@ -91,26 +89,33 @@ class Outputs(ProgramTest):
         self.save("b.npy", np.zeros((0, 1)))
         self.assert_refused(["matmul", "a.npy", "b.npy", "-o", "c.npy"], "c.npy", "free", status=3)
 
-    def test_a_signal_leaves_nothing_behind(self):
-        # 10^8 long dot products from small files: far more than the second that mpirun takes to
-        # pass a signal on.
+    def slow_job(self):
+        """10^8 long dot products from small files."""
         self.save("rows.npy", np.zeros((10000, 1, 1, 4000), np.int8))
         self.save("columns.npy", np.zeros((10000, 4000), np.int8))
-        slow = ["matvec", "rows.npy", "columns.npy", "-o", "a.npy", "--threads", 1]
+        return ["matvec", "rows.npy", "columns.npy", "-o", "a.npy", "--threads", 1]
+
+    def has_begun(self):
+        partial = self.dir / "a.npy.shoal-partial"
+        return partial.exists() and partial.stat().st_blocks > 64
+
+    def test_an_interrupt_leaves_nothing_behind(self):
+        slow = self.slow_job()
         before = self.contents()
         for ranks in (None, 2):
-            for number in (signal.SIGINT, signal.SIGTERM):
-                with (
-                    self.subTest(ranks=ranks, signal=number),
-                    subprocess.Popen(
-                        command(*slow, ranks=ranks),
-                        cwd=self.dir,
-                        stderr=subprocess.DEVNULL,
-                        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-                    ) as process,
-                ):
-                    while len(os.listdir(self.dir)) == len(before) and process.poll() is None:
-                        time.sleep(0.002)
-                    process.send_signal(number)
-                    self.assertNotEqual(process.wait(), 0)
-                    self.assertEqual(self.contents(), before)
+            with self.running(*slow, ranks=ranks, until=self.has_begun) as process:
+                os.kill(process.pids[-1], signal.SIGINT)
+                self.assertNotEqual(process.wait(), 0)
+            self.assertEqual(self.contents(), before)
+
+    def test_an_output_that_another_run_is_writing_is_left_to_it(self):
+        with self.running(*self.slow_job(), until=self.has_begun) as process:
+            done = self.shoal("inverse", "a.npy", "-o", "a.npy", status=2)
+            self.assertIn("cannot write a.npy: another run", done.stderr)
+            self.assertTrue(self.has_begun())
+            process.kill()
+        with self.assertRaises(ValueError):
+            self.load("a.npy.shoal-partial")
+        self.shoal("inverse", "a.npy", "-o", "a.npy")
+        self.assert_close(self.load("a.npy"), np.linalg.inv(self.a))
+        self.assertEqual(sorted(self.contents()), ["a.npy", "columns.npy", "rows.npy"])

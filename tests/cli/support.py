@@ -1,21 +1,60 @@
-"""Runs the shoal program in a scratch directory. CTest sets SHOAL and MPIEXEC."""
+"""Runs the shoal program in a scratch directory.
 
+CTest sets SHOAL and MPIEXEC, and SHOAL_TEST_DEVICE=cuda to test a GPU or the simulated device.
+"""
+
+import contextlib
 import hashlib
+import json
 import os
+import signal
 import struct
 import subprocess
+import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
 import numpy as np
 
 SHOAL = os.environ["SHOAL"]
+ON_DEVICE = os.environ.get("SHOAL_TEST_DEVICE") == "cuda"
+SKIPPED = 77
+# Thousands of tiny blocks, each recorded on the disk, leave time to interrupt a small run.
+SLOWLY = ("--memory", "24K", "--checkpoint", 0, "--threads", 1)
+
+if not ON_DEVICE:
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+elif subprocess.run([SHOAL, "info", "--device", "cuda"], check=False).returncode == 3:
+    sys.exit(SKIPPED)
 
 
-def command(*arguments, ranks=None):
-    launcher = [os.environ["MPIEXEC"], os.environ["MPIEXEC_NUMPROC_FLAG"], ranks] if ranks else []
-    return [a if isinstance(a, bytes) else str(a) for a in (*launcher, SHOAL, *arguments)]
+def command(*arguments, ranks=None, wrapper=None):
+    """`wrapper` is a shell script that each rank runs in place of the program, which is "$@"."""
+    words = [os.environ["MPIEXEC"], os.environ["MPIEXEC_NUMPROC_FLAG"], ranks] if ranks else []
+    if wrapper:
+        words += ["sh", "-c", "rank=${PMIX_RANK:-${PMI_RANK:-0}}; " + wrapper, "sh"]
+    return [a if isinstance(a, bytes) else str(a) for a in (*words, SHOAL, *arguments)]
+
+
+def messages(text):
+    """Without the launcher's."""
+    return [line for line in text.splitlines() if line.startswith("shoal")]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def wait_until(condition, pause=0.001):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(pause)
 
 
 def raw_npy(dictionary, data=b"", version=1):
@@ -64,9 +103,9 @@ class ProgramTest(unittest.TestCase):
             for path in self.dir.iterdir()
         }
 
-    def shoal(self, *arguments, ranks=None, status=0, **options):
+    def shoal(self, *arguments, ranks=None, wrapper=None, status=0, **options):
         done = subprocess.run(
-            command(*arguments, ranks=ranks),
+            command(*arguments, ranks=ranks, wrapper=wrapper),
             cwd=self.dir,
             capture_output=True,
             text=True,
@@ -77,9 +116,51 @@ class ProgramTest(unittest.TestCase):
         self.assertEqual(done.returncode, status, done.stderr)
         return done
 
+    def summary(self, *arguments, **options):
+        return json.loads(self.shoal(*arguments, "--json", **options).stdout)
+
+    def recorded_blocks(self, output="x.npy"):
+        try:
+            record = json.loads((self.dir / f"{output}.shoal-resume").read_text())
+        except FileNotFoundError:
+            return 0
+        return sum(last - first for first, last in record["finished"])
+
+    @contextlib.contextmanager
+    def running(self, *arguments, ranks=None, until=None, **options):
+        """Gives the process, with its ranks' ids in `pids`, once it has recorded more blocks."""
+        before = self.recorded_blocks()
+        until = until or (lambda: self.recorded_blocks() > before + 3)
+        with tempfile.TemporaryDirectory() as notes:
+            process = subprocess.Popen(
+                command(*arguments, ranks=ranks, wrapper=f'echo $$ >{notes}/$rank; exec "$@"'),
+                cwd=self.dir,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options,
+            )
+            with process:
+                try:
+                    wait_until(lambda: until() or process.poll() is not None)
+                    if process.poll() is not None:
+                        self.fail(f"it ended too soon: {process.communicate()}")
+                    process.pids = [int(Path(notes, str(r)).read_text()) for r in range(ranks or 1)]
+                    yield process
+                    process.wait(120)
+                    wait_until(lambda: not any(map(is_running, process.pids)))
+                finally:
+                    process.terminate()
+
+    def stop(self, *arguments, ranks=None, number=signal.SIGUSR1):
+        """Runs part of the way, and returns what the program printed."""
+        with self.running(*arguments, *SLOWLY, ranks=ranks) as process:
+            process.send_signal(number)
+            output, errors = process.communicate()
+        self.assertEqual(process.returncode, 75, errors)
+        return output, errors
+
     def compute(self, op, *inputs, options=(), ranks=None):
         names = [self.save(f"in{i}.npy", content) for i, content in enumerate(inputs)]
-        done = self.shoal(op, *names, "-o", "out.npy", *options, ranks=ranks)
+        done = self.shoal(op, *names, "-o", "out.npy", "--quiet", *options, ranks=ranks)
         self.assertEqual(done.stdout + done.stderr, "")
         return self.load("out.npy")
 
@@ -96,9 +177,7 @@ class ProgramTest(unittest.TestCase):
         """One line that has all of `words`, and no file changed, made or left behind."""
         before = self.contents()
         done = self.shoal(*arguments, ranks=ranks, status=status, **options)
-        lines = done.stderr.splitlines()
-        if ranks:  # The launcher adds lines of its own.
-            lines = [line for line in lines if line.startswith("shoal")]
+        lines = messages(done.stderr) if ranks else done.stderr.splitlines()
         self.assertEqual(len(lines), 1, done.stderr)
         self.assertTrue(lines[0].startswith("shoal: ") and lines[0].isprintable(), lines)
         for word in words:

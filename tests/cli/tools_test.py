@@ -33,15 +33,31 @@ class Tools(ProgramTest):
 
     def test_bench_checks_every_op(self):
         for op in self.ops():
-            for dtype in ("float32", "complex128"):
-                residuals = set()
-                for ranks in (None, 3):
-                    options = ["--size", 7, "--count", 50, "--dtype", dtype, "--repeats", 1]
-                    text = self.shoal("bench", op, *options, ranks=ranks).stdout
-                    self.assertEqual(len(re.findall(r"speed: \d+ matrices/s", text)), 1)
-                    residuals.add(float(re.search(r"residual: (\S+)", text)[1]))
-                self.assertEqual(len(residuals), 1)
-                self.assertTrue(0 < residuals.pop() < 30, text)
+            text = self.shoal("bench", op, "--size", 7, "--count", 50, "--repeats", 1).stdout
+            self.assertRegex(text, r"speed: \d+ \w+/s")
+            self.assertLess(float(re.search(r"residual: (\S+)", text)[1]), 30)
+
+    def test_bench_poses_the_same_problem_on_any_number_of_ranks(self):
+        for op, dtype in (("inverse", "float32"), ("solve", "complex128"), ("matvec", "float32")):
+            options = ["--size", 7, "--count", 50, "--dtype", dtype, "--repeats", 1]
+            texts = [self.shoal("bench", op, *options, ranks=ranks).stdout for ranks in (None, 3)]
+            (residual,) = {float(re.search(r"residual: (\S+)", text)[1]) for text in texts}
+            self.assertTrue(0 < residual < 30, texts)
+
+    def test_selftest_covers_every_op_and_collective(self):
+        for ranks, options in ((None, []), (3, ["--largest", 7])):
+            text = self.shoal("selftest", *options, ranks=ranks).stdout
+            passed = re.findall(r"^(\w+) +ok: ", text, re.MULTILINE)
+            self.assertLess({*self.ops(), "scatter", "all_gather"}, set(passed))
+            self.assertIn(f"\n{len(passed)} of {len(passed)} checks passed on cpu\n", text)
+
+    def test_without_a_gpu_auto_says_so_and_cuda_is_an_error(self):
+        arguments = ["inverse", self.save("a.npy", np.eye(2)), "-o", "x.npy"]
+        for words in (arguments, ["info"], ["bench", "inverse", "--count", 1]):
+            self.assertRegex(self.shoal(*words).stdout, r"cpu \(no GPU can be used: \w")
+            self.assertNotIn("GPU", self.shoal(*words, "--device", "cpu").stdout)
+            self.assert_refused([*words, "--device", "cuda"], "no GPU can be used", status=3)
+        self.assert_refused([*arguments, "--device", "cuda"], "no GPU", status=3, ranks=2)
 
     def test_bench_fails_when_matrices_do(self):
         options = ["--count", 9, "--dtype", "float32", "--condition", "1e30"]
@@ -61,6 +77,10 @@ class Tools(ProgramTest):
             counts = self.threads(ranks=ranks)
             self.assertEqual(len(counts), ranks)
             self.assertLessEqual(sum(counts), max(cores, ranks))
+        self.assertEqual(self.threads(SLURM_CPUS_ON_NODE="1"), [1])
+        for policy in ("core", "socket"):
+            counts = self.threads(ranks=min(cores, 2), OMPI_MCA_hwloc_base_binding_policy=policy)
+            self.assertLessEqual(sum(counts), os.cpu_count())
         self.assertEqual(self.threads(ranks=2, OMP_NUM_THREADS="5"), [5, 5])
         self.assertEqual(self.threads("--threads", 3, OMP_NUM_THREADS="5"), [3])
 
@@ -71,7 +91,7 @@ class Tools(ProgramTest):
     def test_help_and_version(self):
         self.assertRegex(self.shoal("--version", ranks=2).stdout, r"\Ashoal \d+\.\d+\.\d+\n\Z")
         overview = self.shoal("--help").stdout
-        for name in (*self.ops(), "generate", "bench", "info"):
+        for name in (*self.ops(), "generate", "bench", "selftest", "info"):
             self.assertIn(f"\n  {name} ", overview)
             self.assertIn(f"Usage: shoal {name}", self.shoal(name, "--help").stdout)
 

@@ -1,0 +1,143 @@
+#include "cli/op_slot.hpp"
+
+#include <memory>
+#include <optional>
+
+#include "cli/residual.hpp"
+#include "src/fail.hpp"
+#include "src/scalar.hpp"
+
+namespace shoal::cli {
+namespace {
+
+class OpSlot final : public InputSlot {
+ public:
+  OpSlot(const RunOp& command, const Problem& problem, const Chunks& chunks,
+         const OutputFiles& files)
+      : InputSlot(command, problem, chunks), files_(files), count_(command.outputs.size()) {
+    for (std::size_t i = 0; i < count_ + (command.op->reports_status ? 1 : 0); ++i) {
+      results_.emplace_back(context(),
+                            i < count_ ? problem.geometry.output_dtypes[i] : DType::int32,
+                            problem.output(i).shape_for(chunks.slice));
+    }
+  }
+
+ private:
+  [[nodiscard]] Layout layout_of(std::size_t result, const Box& slice) const {
+    return Layout(problem().output(result).box_for(slice).extents);
+  }
+
+  [[nodiscard]] View host_result(std::size_t result, const Box& slice) const {
+    return results_[result].on_host(layout_of(result, slice));
+  }
+
+  void launch(const Box& slice) override {
+    std::vector<View> outputs;
+    outputs.reserve(count_);
+    for (std::size_t i = 0; i < count_; ++i) {
+      outputs.push_back(results_[i].on_device(layout_of(i, slice)));
+    }
+    if (command().accumulate) copy(context(), old_values().on_device(slice), outputs.front());
+    // With a status array the call does not wait for the device.
+    Options options = command().options;
+    if (results_.size() > count_)
+      options.status = results_.back().on_device(layout_of(count_, slice));
+    shoal::apply(context(), *command().op, on_device(slice), outputs, options);
+    for (std::size_t i = 0; i < results_.size(); ++i) {
+      results_[i].download(context(), layout_of(i, slice));
+    }
+  }
+
+  double residual_of(const Box& slice) override {
+    Solution solution{*command().op, command().options, on_host(slice), {}};
+    for (std::size_t i = 0; i < count_; ++i) solution.outputs.emplace_back(host_result(i, slice));
+    if (results_.size() > count_) solution.options.status = host_result(count_, slice);
+    if (command().accumulate) solution.old_values = old_values().on_host(slice);
+    return worst_residual(solution);
+  }
+
+  void write(const Box& slice, Findings& findings) override {
+    for (std::size_t i = 0; i < count_; ++i) {
+      const View result = host_result(i, slice);
+      if (problem().types.is_exact_product) check_exactness(command(), on_host(slice));
+      narrow_in_place(command(), result, problem().outputs[i].array.header().type);
+      files_.write(i, problem().output(i).box_for(slice), result.data());
+    }
+    if (results_.size() == count_) return;
+    const View status = host_result(count_, slice);
+    if (command().status)
+      files_.write(count_, problem().output(count_).box_for(slice), status.data());
+    const auto* const codes = status.data_as<std::int32_t>();
+    for (Index i = 0, count = status.count(); i < count; ++i) {
+      if (codes[i] == Status::ok) continue;
+      findings.failures.add(
+          {index_in_whole(problem().numbering, slice, i), static_cast<Status::Code>(codes[i])});
+    }
+  }
+
+  const OutputFiles& files_;
+  /// Of the op's outputs.
+  std::size_t count_;
+  /// The outputs, then the status of an op that has one.
+  std::vector<Staged> results_;
+};
+
+}  // namespace
+
+InputSlot::InputSlot(const RunOp& command, const Problem& problem, const Chunks& chunks)
+    : command_(command), problem_(problem), ctx_(chunks.context), slice_(chunks.slice) {
+  for (std::size_t i = 0; i < problem.readers.size(); ++i) {
+    inputs_.emplace_back(ctx_, problem.readers[i], problem.workload.operands[i],
+                         problem.types.inputs[i], chunks.tile);
+  }
+}
+
+void InputSlot::start(const Box& chunk, Tally& tally) {
+  Stopwatch clock;
+  chunk_ = chunk;
+  for (LoadedInput& input : inputs_) input.load(ctx_, chunk);
+  tally.times.io += clock.lap();
+  launch(Tiling(chunk_, slice_)[0]);
+  tally.times.compute += clock.lap();
+}
+
+void InputSlot::finish(Tally& tally) {
+  Stopwatch clock;
+  const Tiling slices(chunk_, slice_);
+  for (Index i = 0; i < slices.count(); ++i) {
+    if (i > 0) launch(slices[i]);
+    ctx_.synchronize();
+    tally.times.compute += clock.lap();
+    if (command_.checks) {
+      tally.findings.merge({{}, residual_of(slices[i])});
+      tally.times.check += clock.lap();
+    }
+    write(slices[i], tally.findings);
+    tally.times.io += clock.lap();
+  }
+}
+
+std::vector<ConstView> InputSlot::on_host(const Box& slice) const {
+  std::vector<ConstView> views;
+  views.reserve(inputs_.size());
+  for (std::size_t i = 0; i < command_.inputs.size(); ++i)
+    views.push_back(inputs_[i].on_host(slice));
+  return views;
+}
+
+std::vector<ConstView> InputSlot::on_device(const Box& slice) const {
+  std::vector<ConstView> views;
+  views.reserve(inputs_.size());
+  for (std::size_t i = 0; i < command_.inputs.size(); ++i) {
+    views.push_back(inputs_[i].on_device(slice));
+  }
+  return views;
+}
+
+MakeSlot op_slots(const RunOp& command, const Problem& problem, const OutputFiles& files) {
+  return [&](const Chunks& chunks) {
+    return std::make_unique<OpSlot>(command, problem, chunks, files);
+  };
+}
+
+}  // namespace shoal::cli
