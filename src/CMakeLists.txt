@@ -1,11 +1,19 @@
 target_sources(shoal PRIVATE
   apply.cpp
+  channel_pieces.cpp
+  channels.cpp
   context.cpp
+  elementwise/binary.cpp
+  elementwise/binary_ops.cpp
+  elementwise/convert.cpp
+  elementwise/generate.cpp
+  elementwise/lowering.cpp
   geometry.cpp
   gpu.cpp
   layout.cpp
   loop_nest.cpp
   mirrored.cpp
+  nest.cpp
   npy/array_file.cpp
   npy/file.cpp
   npy/header.cpp
@@ -13,6 +21,7 @@ target_sources(shoal PRIVATE
   options.cpp
   overlap.cpp
   random.cpp
+  reduction/reduce.cpp
   split.cpp
   status.cpp
   tensor.cpp
@@ -22,9 +31,17 @@ target_sources(shoal PRIVATE
   cpu/batch.cpp
   cpu/blas.cpp
   cpu/copy.cpp
+  cpu/elementwise.cpp
+  cpu/elementwise_loops.cpp
   cpu/instruction_set.cpp
   cpu/lanes.cpp
-  cpu/stage.cpp)
+  cpu/move.cpp
+  cpu/move_kernels.cpp
+  cpu/reduce.cpp
+  cpu/reduce_loops.cpp
+  cpu/shuffle.cpp
+  cpu/stage.cpp
+  cpu/tiles.cpp)
 shoal_cuda_sources(
   cuda/backend.cpp
   cuda/blas.cpp
@@ -34,6 +51,11 @@ shoal_cuda_sources(
   cuda/offset_map.cpp
   cuda/runtime.cpp
   ELSE cuda/absent.cpp)
+shoal_cuda_sources(cuda/elementwise.cu cuda/queue_of.cpp cuda/reduce.cu ELSE cuda/absent_jobs.cpp)
+
+# These let the compiler vectorise choices between values, and square roots. No result changes.
+set_source_files_properties(cpu/elementwise_loops.cpp cpu/reduce_loops.cpp TARGET_DIRECTORY shoal
+  PROPERTIES COMPILE_OPTIONS "-fno-trapping-math;-fno-math-errno")
 
 # Kernels fuse multiplies and adds only where they say so, which keeps every path bit for bit alike.
 target_compile_options(shoal PRIVATE -ffp-contract=off -fno-semantic-interposition)

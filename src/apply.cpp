@@ -50,23 +50,23 @@ void check_outputs(const Call& call) {
   }
 }
 
-void check_pointer(const Call& call, std::string_view name, const ConstView& operand,
-                   bool may_be_host_scalar = false) {
+void check_pointer(const Context& ctx, std::string_view op, std::string_view name,
+                   const ConstView& operand, bool may_be_host_scalar = false) {
   const bool by_value =
       may_be_host_scalar && operand.rank() == 0 && operand.device().kind == DeviceKind::cpu;
-  if (!by_value && !call.ctx.device().can_access(operand.device())) {
-    fail(call.op.name, "{} is on {}, but the context runs on {}", name, to_string(operand.device()),
-         to_string(call.ctx.device()));
+  if (!by_value && !ctx.device().can_access(operand.device())) {
+    fail(op, "{} is on {}, but the context runs on {}", name, to_string(operand.device()),
+         to_string(ctx.device()));
   }
   if (operand.count() == 0) return;
   if (operand.data() == nullptr) {
-    fail(call.op.name, "{} has shape {}, but a null pointer", name, to_string(operand.shape()));
+    fail(op, "{} has shape {}, but a null pointer", name, to_string(operand.shape()));
   }
-  if (!by_value) call.ctx.backend().check_location(call.op.name, name, operand.data());
+  if (!by_value) ctx.backend().check_location(op, name, operand.data());
   const std::size_t alignment = size_of(operand.dtype()) / (is_complex(operand.dtype()) ? 2 : 1);
   if ((reinterpret_cast<std::uintptr_t>(operand.data()) & (alignment - 1)) != 0) {
-    fail(call.op.name, "{} is {}, but its address is not a multiple of {}", name,
-         name_of(operand.dtype()), alignment);
+    fail(op, "{} is {}, but its address is not a multiple of {}", name, name_of(operand.dtype()),
+         alignment);
   }
 }
 
@@ -74,7 +74,7 @@ void check_pointer(const Call& call, std::string_view name, const ConstView& ope
 void check_written(const Call& call, const OperandSpec& spec, const ConstView& written,
                    std::size_t earlier) {
   const Op& op = call.op;
-  check_pointer(call, spec.name, written);
+  check_pointer(call.ctx, call.op.name, spec.name, written);
   for (int i = 0; i < std::ssize(call.inputs); ++i) {
     // Where there are no core axes, each element is read before its own result is written.
     const bool in_place = spec.in_place_of == i || (spec.in_place_of && spec.axes.empty() &&
@@ -95,7 +95,7 @@ void check_written(const Call& call, const OperandSpec& spec, const ConstView& w
 void check_memory(const Call& call) {
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
     const OperandSpec& spec = call.op.inputs[i];
-    check_pointer(call, spec.name, call.inputs[i], spec.may_be_host_scalar);
+    check_pointer(call.ctx, call.op.name, spec.name, call.inputs[i], spec.may_be_host_scalar);
   }
   for (std::size_t i = 0; i < call.outputs.size(); ++i) {
     check_written(call, call.op.outputs[i], call.outputs[i], i);
@@ -148,6 +148,18 @@ Strides order_of_input(const Op& op, std::span<const ConstView> inputs, const Op
 }
 
 }  // namespace
+
+void check_destination(const Context& ctx, std::string_view op, const View& out,
+                       const ConstView* source) {
+  check_pointer(ctx, op, "the output", out);
+  if (may_overlap_itself(out.layout())) {
+    fail(op, "the output's elements overlap: it has shape {} and strides {}",
+         to_string(out.shape()), to_string(out.strides()));
+  }
+  if (source == nullptr) return;
+  check_pointer(ctx, op, "the input", *source);
+  if (may_overlap(*source, out)) fail(op, "the output overlaps the input");
+}
 
 std::vector<Tensor> allocate_outputs(const Context& ctx, const Op& op,
                                      std::span<const ConstView> inputs, const Options& options) {

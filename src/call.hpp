@@ -56,6 +56,10 @@ Geometry match_signature(const Op& op, std::span<const Argument> inputs,
 /// Names the inputs as the op does.
 SmallVector<Argument, kMaxOperands> arguments_of(const Op& op, std::span<const ConstView> inputs);
 
+/// The checks of memory that apply() makes, for work that is not an op.
+void check_destination(const Context& ctx, std::string_view op, const View& out,
+                       const ConstView* source = nullptr);
+
 void check_option_count(const Op& op, const Options& options);
 
 /// Throws unless there is one value of the right kind for each of the op's options.

@@ -1,11 +1,12 @@
 #include "shoal/split.hpp"
 
 #include <algorithm>
+#include <array>
 #include <string>
 
+#include "shoal/elementwise.hpp"
 #include "src/call.hpp"
 #include "src/fail.hpp"
-#include "src/loop_nest.hpp"
 
 namespace shoal {
 namespace {
@@ -41,31 +42,6 @@ SplitAxis core_axis(const Op& op, const Geometry& geometry, std::span<const Argu
   return split;
 }
 
-/// to = from + scale * to.
-void accumulate(const Context& ctx, const Op& op, const ConstView& from, std::complex<double> scale,
-                const View& to) {
-  if (ctx.device().kind != DeviceKind::cpu) fail(op.name, "adds partial results on the CPU only");
-  if (from.shape() != to.shape()) fail(op.name, "the partial results differ in shape");
-  if (to.count() == 0) return;
-  LoopNest nest;
-  for (int axis = 0; axis < to.rank(); ++axis) {
-    nest.add_axis({to.shape()[axis], {from.strides()[axis], to.strides()[axis]}}, 1);
-  }
-  const LoopNest::Axis run = nest.take_densest_axis(1);
-  with_floating_type(to.dtype(), [&]<class T>(T factor) {
-    factor = static_cast<Real<T>>(scale.real());
-    if constexpr (kIsComplex<T>) factor = T(scale);
-    for (Index line = 0; line < nest.count(); ++line) {
-      const LoopNest::Offsets start = nest.offsets(line);
-      const T* source = from.data_as<T>() + start[0];
-      T* target = to.data_as<T>() + start[1];
-      for (Index i = 0; i < run.extent; ++i, source += run.strides[0], target += run.strides[1]) {
-        *target = *source + (scale == 1.0 ? *target : factor * *target);
-      }
-    }
-  });
-}
-
 }  // namespace
 
 std::vector<SplitAxis> split_axes(const Op& op, std::span<const Argument> inputs,
@@ -86,6 +62,11 @@ std::vector<SplitAxis> split_axes(const Op& op, std::span<const Argument> inputs
   }
   for (const char letter : letters) axes.push_back(core_axis(op, geometry, inputs, letter));
   return axes;
+}
+
+void combine(Context& ctx, Combine how, const ConstView& a, const ConstView& b, const View& to) {
+  constexpr std::array kOps{BinaryOp::add, BinaryOp::minimum, BinaryOp::maximum};
+  binary(ctx, kOps.at(static_cast<std::size_t>(how)), a, b, to);
 }
 
 PartialCall::PartialCall(const Op& op, std::span<const Argument> inputs, const Options& options)
@@ -111,7 +92,7 @@ void PartialCall::compute(Context& ctx, std::span<const ConstView> inputs,
 }
 
 void PartialCall::merge(Context& ctx, const ConstView& partial, const View& total) const {
-  accumulate(ctx, *op_, partial, 1, total);
+  combine(ctx, form_.combine, total, partial, total);
 }
 
 void PartialCall::finish(Context& ctx, const ConstView& total, const View& output) const {
@@ -122,9 +103,10 @@ void PartialCall::finish(Context& ctx, const ConstView& total, const View& outpu
   const std::complex<double> beta = scalar_option(options_, *op_->accumulates_with);
   if (beta == 0.0) {
     copy(ctx, total, output);
-  } else {
-    accumulate(ctx, *op_, total, beta, output);
+    return;
   }
+  if (beta != 1.0) multiply(ctx, output, beta, output);
+  add(ctx, output, total, output);
 }
 
 }  // namespace shoal

@@ -67,6 +67,9 @@ shoal_add_gtest(ops
   LIBRARIES OpenMP::OpenMP_CXX
   SUITES Matmul Splitting Strided)
 shoal_add_gtest(device ON_DEVICE SOURCES device/transfer_test.cpp)
+shoal_add_gtest(tensor ON_DEVICE
+  SOURCES tensor/binary_cases_test.cpp tensor/binary_reference.cpp tensor/binary_test.cpp
+          tensor/convert_test.cpp tensor/layouts_test.cpp tensor/reduce_test.cpp tensor/support.cpp)
 shoal_add_gtest(allocation SOURCES ops/allocation_test.cpp)
 shoal_add_gtest(accuracy
   SOURCES accuracy/residual_test.cpp accuracy/singularity_test.cpp

@@ -31,6 +31,9 @@ std::vector<SplitAxis> split_axes(const Op& op, std::span<const Argument> inputs
 /// How partial results combine, element by element. NaN must propagate.
 enum class Combine : std::uint8_t { sum, min, max };
 
+/// to = a combined with b. `to` may be either of them.
+void combine(Context& ctx, Combine how, const ConstView& a, const ConstView& b, const View& to);
+
 struct PartialForm {
   Combine combine = Combine::sum;
   DType dtype = DType::float64;

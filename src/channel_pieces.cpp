@@ -1,0 +1,132 @@
+#include "src/channel_pieces.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "shoal/convert.hpp"
+#include "src/fail.hpp"
+#include "src/overlap.hpp"
+#include "src/scalar.hpp"
+
+namespace shoal {
+namespace {
+
+/// The channels first + i * steps[0] + j * steps[1] + ..., for (i, j, ...) within `extents`.
+struct Piece {
+  Index first;
+  Shape extents;
+  Shape steps;
+};
+
+/// 0 if the channels are evenly spaced, as a single one is.
+Index block_of(const ConstChannelView& operand) {
+  return operand.is_blocked() && operand.shape()[1] > 1 ? operand.storage().shape().back() : 0;
+}
+
+ConstView view_of(const ConstChannelView& operand, const Shape& shape, const Piece& piece) {
+  const ConstView& storage = operand.storage();
+  if (storage.rank() == 0) return storage;
+  const Index block = block_of(operand);
+  // With the first lane of each block standing for it, broadcasting works as on any view.
+  Shape own = operand.shape();
+  if (block > 0) own[1] = 1;
+  const Strides strides =
+      Layout(own, storage.strides().axes(0, own.rank())).broadcast_to(shape).strides();
+  const auto offset = [&](Index channel) {
+    if (block == 0) return channel * strides[1];
+    return channel / block * storage.strides()[1] + channel % block * storage.strides().back();
+  };
+  Strides steps;
+  for (const Index step : piece.steps) steps.push_back(offset(step));
+  const auto around = [](const Shape& whole, const Shape& channels) {
+    return whole.axes(0, 1).append(channels).append(whole.axes(2, whole.rank()));
+  };
+  return {static_cast<const std::byte*>(storage.data()) +
+              offset(piece.first) * static_cast<Index>(size_of(storage.dtype())),
+          storage.dtype(), Layout(around(shape, piece.extents), around(strides, steps)),
+          storage.device()};
+}
+
+/// `blocks` are distinct, largest first, and end in 1.
+template <class Visit>
+void cut_channels(const Shape& blocks, Index channels, int spare_axes, const Visit& visit) {
+  const auto straddles = [](Index outer, Index inner) { return outer % inner != 0; };
+  if (blocks.rank() <= spare_axes &&
+      std::ranges::adjacent_find(blocks, straddles) == blocks.end()) {
+    // Blocks nest: take the whole ones of each size in turn.
+    for (Index level = 0, first = 0; first < channels; ++level) {
+      const Shape steps = blocks.axes(static_cast<int>(level), blocks.rank());
+      Shape extents{(channels - first) / steps[0]};
+      for (int i = 1; i < steps.rank(); ++i) extents.push_back(steps[i - 1] / steps[i]);
+      if (extents[0] > 0) visit(Piece{first, extents, steps});
+      first += extents.count();
+    }
+    return;
+  }
+  // Otherwise each stretch between two edges of blocks recurs, once per common multiple.
+  Index period = 1;
+  for (const Index block : blocks) period = std::min(std::lcm(period, block), channels);
+  for (Index first = 0, last = 0; first < period; first = last) {
+    last = period;
+    for (const Index block : blocks.axes(0, blocks.rank() - 1)) {
+      last = std::min(last, round_up(first + 1, block));
+    }
+    const Index repeats = (channels - last) / period + 1;
+    visit(Piece{first, {repeats, last - first}, {period, 1}});
+    const Index rest = first + repeats * period;
+    if (rest < channels) visit(Piece{rest, {channels - rest}, {1}});
+  }
+}
+
+void check_operands(std::string_view op, std::span<const ConstChannelView> inputs,
+                    const ChannelView& output) {
+  const View& to = output.storage();
+  if (may_overlap_itself(to.layout())) {
+    fail(op, "the output's elements overlap: it has shape {} and strides {}", to_string(to.shape()),
+         to_string(to.strides()));
+  }
+  for (const ConstChannelView& input : inputs) {
+    if (input.is_blocked() && input.shape().rank() != output.shape().rank()) {
+      fail(op, "a blocked input has shape {}, so its channels are not those of the output, {}",
+           to_string(input.shape()), to_string(output.shape()));
+    }
+    const bool in_place = input.shape() == output.shape() && is_same_memory(input.storage(), to);
+    if (!in_place && may_overlap(input.storage(), to)) {
+      fail(op, "the output overlaps an input; it must be exactly the same elements, or separate");
+    }
+  }
+}
+
+}  // namespace
+
+void for_each_piece(Context& ctx, std::string_view op, std::span<const ConstChannelView> inputs,
+                    const ChannelView& output, const PieceWork& work) {
+  check_operands(op, inputs, output);
+  const Shape shape = output.shape();
+  if (shape.count() == 0) return;
+  Shape blocks{1};
+  const auto note = [&](Index block) {
+    if (block > 0 && std::ranges::count(blocks, block) == 0) blocks.push_back(block);
+  };
+  for (const ConstChannelView& input : inputs) note(block_of(input));
+  note(block_of(output));
+  std::ranges::sort(blocks, std::greater());
+
+  cut_channels(blocks, shape[1], kMaxRank - shape.rank() + 1, [&](const Piece& piece) {
+    const std::array parts{view_of(inputs.front(), shape, piece),
+                           view_of(inputs.back(), shape, piece)};
+    const ConstView to = view_of(output, shape, piece);
+    work(std::span(parts).first(inputs.size()),
+         View(const_cast<void*>(to.data()), to.dtype(), to.layout(), to.device()));
+  });
+
+  const View& storage = output.storage();
+  const Index block = storage.shape().back();
+  if (!output.is_blocked() || shape[1] % block == 0) return;
+  const View padding = storage.slice(1, shape[1] / block, storage.shape()[1])
+                           .slice(storage.rank() - 1, shape[1] % block, block);
+  fill(ctx, padding, 0);
+}
+
+}  // namespace shoal

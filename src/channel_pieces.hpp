@@ -1,0 +1,20 @@
+#pragma once
+
+// Cuts the channels into pieces on which blocked operands are ordinary strided views.
+
+#include <functional>
+#include <span>
+#include <string_view>
+
+#include "shoal/channels.hpp"
+
+namespace shoal {
+
+using PieceWork = std::function<void(std::span<const ConstView> inputs, const View& output)>;
+
+/// Calls `work` on views of one shape that together cover the operands, and zeroes the output's
+/// padding. The inputs, one or two, broadcast to the output's shape; those of shape () stay so.
+void for_each_piece(Context& ctx, std::string_view op, std::span<const ConstChannelView> inputs,
+                    const ChannelView& output, const PieceWork& work);
+
+}  // namespace shoal

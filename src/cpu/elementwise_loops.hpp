@@ -1,0 +1,25 @@
+#pragma once
+
+// Loops over packed elements, from which an elementwise job is put together at run time.
+
+#include "shoal/context.hpp"
+#include "src/elementwise/job.hpp"
+
+namespace shoal::cpu {
+
+/// `to` may be exactly one of the sources.
+using BinaryLoop = void (*)(const void* a, const void* b, void* to, Index count);
+using UnaryLoop = void (*)(const void* from, void* to, Index count, Quantizer quantizer);
+
+/// A step that the job does not need is null.
+struct ElementwiseLoops {
+  UnaryLoop convert_a;
+  UnaryLoop convert_b;
+  BinaryLoop function;
+  UnaryLoop relu;
+  UnaryLoop convert_result;
+};
+
+ElementwiseLoops loops_for(InstructionSet set, const ElementwiseJob& job);
+
+}  // namespace shoal::cpu

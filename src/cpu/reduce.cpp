@@ -1,0 +1,197 @@
+// A reduction, tile by tile. Every layout is brought to one form: rows of values, with a lane of
+// accumulators for each column. Where there are few columns, several rows lie side by side as one.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <numeric>
+#include <optional>
+
+#include "src/cpu/move.hpp"
+#include "src/cpu/reduce_loops.hpp"
+
+namespace shoal::cpu {
+namespace {
+
+using Job = ReductionJob;
+
+constexpr Index kGatherBytes = 16 << 10;
+/// Enough lanes to fill several vectors.
+constexpr Index kLaneBytes = 256;
+/// A contiguous stretch this long pays for folding its lanes afterwards.
+constexpr Index kLongRunBytes = 2048;
+
+/// How a job is cut. Each tile of `columns` meets each tile of `rows`.
+struct Plan {
+  Plan(const Context& ctx, const Job& of)
+      : job(of),
+        set(ctx.instruction_set()),
+        loops(loops_for(set, of)),
+        columns(of.kept),
+        rows(of.reduced) {
+    const Index size = loops.input_size;
+    const Nest::Axis kept = job.kept.axes[0];
+    const Nest::Axis reduced = job.reduced.axes[0];
+    const Index run = kept.strides[Job::kIn] == 1 ? kept.extent : 1;
+    const Index run_limit = std::min(run, ReduceLoops::kMaxLanes);
+    const bool rows_adjoin =
+        reduced.strides[Job::kIn] == run && run * reduced.extent * size >= kLongRunBytes;
+    gathers = job.reads_states || !(rows_adjoin || run * size >= kLaneBytes / 2);
+    // Few columns leave room for long rows, which a transposition reads in whole cache lines.
+    const Index row_bytes = std::clamp<Index>(job.reduced.count() * size, 16, 256);
+    columns.fill(gathers ? std::min(kGatherBytes / row_bytes, ReduceLoops::kMaxLanes / 2)
+                         : run_limit);
+    if (job.reduced.count() == 0) return;
+    const Index width = columns.box().count();
+    rows.fill(gathers ? kGatherBytes / size / width
+                      : std::min(reduced.extent, (Index{1} << 18) / width));
+    row_tiles = rows.count();
+    if ((gathers || rows_adjoin) && job.reduced.count() * width * size >= kLongRunBytes &&
+        width * size < kLaneBytes * 2) {
+      // A multiple of the vector width, whatever the number of columns.
+      const auto fitting = std::bit_floor(static_cast<std::size_t>(ReduceLoops::kMaxLanes / width));
+      const Index wanted = std::max(kLaneBytes / size / width,
+                                    kCacheLine / std::gcd(width * size, Index{kCacheLine}));
+      abreast =
+          static_cast<Index>(std::min(fitting, std::bit_ceil(static_cast<std::size_t>(wanted))));
+    }
+  }
+
+  const Job& job;
+  InstructionSet set;
+  ReduceLoops loops;
+  Tiles columns;
+  Tiles rows;
+  Index row_tiles = 0;
+  /// Whether values are first copied to packed rows.
+  bool gathers = false;
+  /// The rows that lie side by side: a power of two.
+  Index abreast = 1;
+};
+
+/// One thread's accumulators.
+class Worker {
+ public:
+  explicit Worker(const Plan& plan) : plan_(plan), job_(plan.job), loops_(plan.loops) {}
+
+  /// Leaves the states of a tile of columns, over tiles [first, last) of the rows.
+  void accumulate(const Tile& columns, Index first, Index last) {
+    const Index lanes = columns.count * plan_.abreast;
+    loops_.reset(states_.data(), lanes);
+    plan_.rows.for_each(first, last, [&](const Tile& rows) {
+      const std::byte* values =
+          input(columns.offsets[Job::kIn] + rows.offsets[Job::kIn], loops_.input_size);
+      Index stride = job_.reduced.axes[0].strides[Job::kIn];
+      if (plan_.gathers) {
+        gather(columns, rows.cuts, loops_.input_size)(values, buffer_.data());
+        values = buffer_.data();
+        stride = columns.count;
+      }
+      const Index whole = rows.count / plan_.abreast;
+      const Index rest = rows.count - whole * plan_.abreast;
+      loops_.add_rows(states_.data(), lanes, values, whole, stride * plan_.abreast);
+      if (rest > 0)
+        loops_.add_rows(states_.data(), rest * columns.count,
+                        values + whole * lanes * loops_.input_size, 1, 0);
+    });
+    for (Index half = lanes / 2; half >= columns.count; half /= 2) {
+      loops_.merge(states_.data(), states_.data() + half * loops_.part_size, half);
+    }
+  }
+
+  void load_states(const Tile& columns) {
+    for (int i = 0; i < loops_.parts; ++i) {
+      gather(columns, 0, loops_.part_size)(
+          input(columns.offsets[Job::kIn] + i * job_.part_stride, loops_.part_size), part(i));
+    }
+  }
+
+  void merge(const Worker& other, const Tile& columns) {
+    loops_.merge(states_.data(), other.states_.data(), columns.count);
+  }
+
+  void write(const Tile& columns) {
+    const Index size = job_.writes_states ? loops_.part_size : loops_.result_size;
+    std::byte* const out = static_cast<std::byte*>(job_.out) + columns.offsets[Job::kOut] * size;
+    const std::optional<Move>& scatter = scatters_.get(columns.cuts, [&]() -> std::optional<Move> {
+      const Nest box = plan_.columns.box(columns.cuts);
+      if (!job_.writes_states && is_packed(box, Job::kOut)) return std::nullopt;
+      return Move::scatter(plan_.set, size, box, Job::kOut);
+    });
+    if (job_.writes_states) {
+      for (int i = 0; i < loops_.parts; ++i) (*scatter)(part(i), out + i * job_.part_stride * size);
+      return;
+    }
+    loops_.finish(states_.data(), scatter ? buffer_.data() : out, columns.count, job_.divisor);
+    if (scatter) (*scatter)(buffer_.data(), out);
+  }
+
+ private:
+  [[nodiscard]] const std::byte* input(Index offset, Index size) const {
+    return static_cast<const std::byte*>(job_.in) + offset * size;
+  }
+
+  std::byte* part(int i) { return states_.data() + i * ReduceLoops::kPitch * loops_.part_size; }
+
+  const Move& gather(const Tile& columns, unsigned row_cuts, Index size) {
+    return gathers_.get(columns.cuts << Nest::kMaxAxes | row_cuts, [&] {
+      Nest box = plan_.columns.box(columns.cuts);
+      const Nest rows = plan_.rows.box(row_cuts);
+      for (int axis = 0; axis < rows.rank; ++axis) box.add(rows.axes[axis]);
+      return Move::gather(plan_.set, size, box, Job::kIn);
+    });
+  }
+
+  alignas(kCacheLine) std::array<std::byte, ReduceLoops::kStateBytes> states_;
+  alignas(kCacheLine) std::array<std::byte, kGatherBytes> buffer_;
+  const Plan& plan_;
+  const Job& job_;
+  const ReduceLoops& loops_;
+  PlanPerShape<Move> gathers_;
+  PlanPerShape<std::optional<Move>> scatters_;
+};
+
+/// For few results: threads share the rows, and their states are merged in order.
+void reduce_together(const Plan& plan, const Tile& columns, int threads) {
+  Worker total(plan);
+  total.accumulate(columns, 0, 0);
+#pragma omp parallel for ordered num_threads(threads) schedule(static, 1)
+  for (int thread = 0; thread < threads; ++thread) {
+    Worker own(plan);
+    own.accumulate(columns, plan.row_tiles * thread / threads,
+                   plan.row_tiles * (thread + 1) / threads);
+#pragma omp ordered
+    total.merge(own, columns);
+  }
+  total.write(columns);
+}
+
+}  // namespace
+
+void run(const Context& ctx, const ReductionJob& job) {
+  const Plan plan(ctx, job);
+  const Index column_tiles = plan.columns.count();
+  const Index bytes = job.kept.count() * job.reduced.count() * plan.loops.input_size;
+  const int threads = threads_for(ctx, bytes);
+  const int per_tile = threads_for(ctx, bytes / column_tiles);
+  if (column_tiles < Index{8} * threads && per_tile > 1 &&
+      per_tile >= std::min<Index>(threads, column_tiles)) {
+    plan.columns.for_each(0, column_tiles,
+                          [&](const Tile& columns) { reduce_together(plan, columns, per_tile); });
+    return;
+  }
+  share_out(threads, column_tiles, [&](Index first, Index last) {
+    Worker worker(plan);
+    plan.columns.for_each(first, last, [&](const Tile& columns) {
+      if (job.reads_states) {
+        worker.load_states(columns);
+      } else {
+        worker.accumulate(columns, 0, plan.row_tiles);
+      }
+      worker.write(columns);
+    });
+  });
+}
+
+}  // namespace shoal::cpu

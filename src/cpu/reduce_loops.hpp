@@ -1,0 +1,32 @@
+#pragma once
+
+// Loops over many accumulators side by side, called lanes.
+
+#include <cstddef>
+
+#include "shoal/context.hpp"
+#include "src/reduction/job.hpp"
+
+namespace shoal::cpu {
+
+/// The states of lanes lie part by part, with the parts kPitch elements apart.
+struct ReduceLoops {
+  static constexpr Index kMaxLanes = 1024;
+  /// Not a power of two, which would put a lane's parts in one cache set.
+  static constexpr Index kPitch = kMaxLanes + 24;
+  static constexpr std::size_t kStateBytes = 4 * kPitch * sizeof(double);
+
+  Index input_size;
+  Index part_size;
+  Index result_size;
+  int parts;
+  void (*reset)(void* states, Index lanes);
+  /// Adds one value from each row to each lane. Rows are `stride` elements apart.
+  void (*add_rows)(void* states, Index lanes, const void* values, Index rows, Index stride);
+  void (*merge)(void* states, const void* others, Index lanes);
+  void (*finish)(const void* states, void* results, Index lanes, double divisor);
+};
+
+ReduceLoops loops_for(InstructionSet set, const ReductionJob& job);
+
+}  // namespace shoal::cpu
