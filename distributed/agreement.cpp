@@ -46,8 +46,7 @@ std::string error_of(std::string_view op, const std::function<void()>& work) {
   }
 }
 
-[[noreturn]] void throw_disagreement(MpiTransport& mpi, std::string_view op,
-                                     const std::string& call) {
+[[noreturn]] void throw_disagreement(MpiGroup& mpi, std::string_view op, const std::string& call) {
   const std::string first = mpi.broadcast(op, call, 0);
   std::int64_t from_end = call == first ? 0 : mpi.size() - mpi.rank();
   mpi.max(op, {&from_end, 1});
@@ -56,7 +55,7 @@ std::string error_of(std::string_view op, const std::function<void()>& work) {
        mpi.broadcast(op, call, other));
 }
 
-[[noreturn]] void throw_error(MpiTransport& mpi, std::string_view op, const std::string& own,
+[[noreturn]] void throw_error(MpiGroup& mpi, std::string_view op, const std::string& own,
                               const Ballot& ballot) {
   const int culprit = mpi.size() - static_cast<int>(ballot[kFailedFromEnd]);
   const std::string error = mpi.broadcast(op, own, culprit);
@@ -71,7 +70,7 @@ std::string error_of(std::string_view op, const std::function<void()>& work) {
 
 void agree(const Communicator& comm, std::string_view op, std::string_view terms,
            const std::function<void()>& work, std::span<std::int64_t> votes) {
-  MpiTransport& mpi = comm.state().mpi;
+  MpiGroup& mpi = comm.state().mpi;
   mpi.check_usable(op);
   const std::string call = fmt::format("{}({})", op, terms);
   const std::string error = error_of(op, work);

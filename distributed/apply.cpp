@@ -1,31 +1,24 @@
-// Any op on sharded operands: agree on the call, run this rank's part, agree on the outcome.
+// Any op on sharded operands: agree on the call, move what must move, run this rank's part, and
+// agree on the outcome.
 
 #include <fmt/format.h>
 
-#include <complex>
-#include <iterator>
+#include <algorithm>
+#include <functional>
 #include <string>
-#include <variant>
+#include <utility>
 
 #include "distributed/agreement.hpp"
+#include "distributed/all_reduce.hpp"
+#include "distributed/call_checks.hpp"
 #include "distributed/placement.hpp"
-#include "distributed/plan.hpp"
-#include "shoal/distributed/collectives.hpp"
+#include "distributed/share.hpp"
 #include "shoal/distributed/ops.hpp"
 #include "src/fail.hpp"
+#include "src/scalar.hpp"
 
 namespace shoal {
 namespace {
-
-std::string to_string(const OptionSpec& spec, const OptionValue& value) {
-  if (const auto* scalar = std::get_if<std::complex<double>>(&value)) {
-    // Adding zero makes -0 read as 0.
-    return fmt::format("{} {}{:+}j", spec.name, scalar->real() + 0.0, scalar->imag() + 0.0);
-  }
-  const auto choice = static_cast<std::size_t>(std::get<std::int64_t>(value));
-  if (choice >= spec.choices.size()) return fmt::format("{} {}", spec.name, choice);
-  return fmt::format("{} {}", spec.name, spec.choices[choice]);
-}
 
 /// All that must be the same on every rank. It has not been checked yet.
 std::string terms_of(const Op& op, std::span<const Sharded> inputs,
@@ -34,55 +27,211 @@ std::string terms_of(const Op& op, std::span<const Sharded> inputs,
   for (const Sharded& input : inputs) terms.push_back(to_string(input));
   for (const Sharded& output : outputs) terms.push_back("into " + to_string(output));
   for (int i = 0; i < options.values.size() && i < std::ssize(op.options); ++i) {
-    terms.push_back(to_string(op.options[i], options.values[i]));
+    terms.push_back(option_text(op.options[i], options.values[i]));
   }
   if (options.status) terms.emplace_back("with status");
   return fmt::format("{}", fmt::join(terms, "; "));
 }
 
-/// Allocates the outputs if there are none.
-std::vector<Sharded> run(const Op& op, std::vector<Sharded> inputs, std::vector<Sharded> outputs,
-                         const Options& options) {
-  if (inputs.empty()) fail(op.name, "takes {} input(s), but got none", op.inputs.size());
-  const Communicator comm = inputs.front().communicator();
-  Context& ctx = comm.context();
-  Placement placement;
-  std::vector<ConstView> local_inputs;
-  std::vector<View> local_outputs;
-  const auto prepare_part = [&] {
-    for (int i = 0; i < std::ssize(inputs); ++i) {
-      local_inputs.push_back(local_input(placement, inputs[i], i));
+/// One rank's side of a call. The constructor makes every check and allocation, and is not
+/// collective.
+class ShardedCall {
+ public:
+  /// Allocates the outputs if there are none.
+  ShardedCall(const Op& op, std::span<const Sharded> inputs, std::span<const Sharded> outputs,
+              const Options& options)
+      : comm_(inputs.front().communicator()),
+        call_(checked_call(op, inputs, outputs, options)),
+        batch_(describe(op, call_.arguments, options).batch),
+        placement_(place(call_)),
+        outputs_(outputs.begin(), outputs.end()) {
+    if (outputs_.empty()) allocate_outputs_for(inputs);
+    for (int i = 0; i < std::ssize(inputs); ++i)
+      reads_.emplace_back(inputs[i], placement_.input(i));
+    if (placement_.is_reduced()) {
+      prepare_partial();
+      return;
     }
-    if (outputs.empty()) {
-      for (const Tensor& part : allocate_outputs(ctx, op, local_inputs, options)) {
-        outputs.push_back(ShardedAccess::assemble(comm, part, placement.distribution));
-      }
+    for (int i = 0; i < std::ssize(outputs_); ++i) {
+      writes_.emplace_back(outputs_[i], placement_.output(i));
     }
-    for (const Sharded& output : outputs) local_outputs.push_back(output.local());
-    prepare(ctx, op, local_inputs, local_outputs, options);
-  };
-
-  agree(comm, op.name, terms_of(op, inputs, outputs, options), [&] {
-    placement = place(op, inputs, outputs, options);
-    if (placement.to_replicate.empty()) prepare_part();
-  });
-  if (!placement.to_replicate.empty()) {
-    for (const int i : placement.to_replicate) {
-      inputs[i] = ShardedAccess::assemble(comm, all_gather(inputs[i]), Distribution::replicated());
+    if (options.status) {
+      writes_.emplace_back(checked_status(call_, batch_, inputs, outputs), placement_.batch());
     }
-    agree(comm, op.name, "preparing", prepare_part);
+    rounds_ = plan_rounds();
+    for (Share& share : reads_) share.reserve(rounds_);
+    for (Share& share : writes_) share.reserve(rounds_);
+    for (Index round = 0; round < rounds_.count; ++round) call_on_part(round, shoal::prepare);
   }
 
-  const Shape& batch = placement.geometry.batch;
-  const bool replicated = placement.distribution.is_replicated();
-  const Failures failures = agree_on_failures(comm, op.name, replicated, [&] {
-    Failures own = try_apply(ctx, op, local_inputs, local_outputs, options);
-    const Box part = part_of(batch, placement.distribution, comm.rank());
-    own.renumber([&](std::int64_t index) { return index_in_whole(batch, part, index); });
-    return own;
-  });
-  if (failures.count() > 0) throw NumericalError(op.name, failures, batch.count());
-  return outputs;
+  std::vector<Sharded> run() {
+    for (const Share& share : reads_) {
+      if (share.moves()) shoal::run(comm_, share.fetch(name(), 0));
+    }
+    placement_.is_reduced() ? run_reduced() : run_rounds();
+    return outputs_;
+  }
+
+ private:
+  [[nodiscard]] std::string_view name() const { return call_.op.name; }
+
+  void allocate_outputs_for(std::span<const Sharded> inputs) {
+    std::vector<ConstView> models;
+    models.reserve(inputs.size());
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      models.push_back(model_of(
+          inputs[i], placement_.is_reduced() ? Distribution::replicated() : placement_.input(i)));
+    }
+    int i = 0;
+    for (const Tensor& part : allocate_outputs(comm_.context(), call_.op, models, call_.options)) {
+      outputs_.push_back(ShardedAccess::assemble(comm_, part, placement_.output(i++)));
+    }
+  }
+
+  /// Rounds bound the buffers, and are worked on while they are still in cache.
+  [[nodiscard]] Rounds plan_rounds() const {
+    Index bytes = 0;
+    for (const std::vector<Share>* shares : {&reads_, &writes_}) {
+      for (const Share& share : *shares) {
+        if (share.streams()) bytes = std::max(bytes, share.bytes_per_position());
+      }
+    }
+    if (bytes == 0) return {};
+    // A round may come from every rank, and its messages must not get too short.
+    const Index round_bytes = comm_.state().message_bytes * ceil_div(comm_.size(), 16);
+    const Index size = std::max<Index>(round_bytes / bytes, 1);
+    Index longest = 0;
+    for (int rank = 0; rank < comm_.size(); ++rank) {
+      longest = std::max(longest, placement_.counts.count(rank));
+    }
+    return {ceil_div(longest, size), size};
+  }
+
+  [[nodiscard]] std::vector<ConstView> inputs_of(Index round) const {
+    std::vector<ConstView> views;
+    views.reserve(reads_.size());
+    for (const Share& share : reads_) views.push_back(share.part(round));
+    return views;
+  }
+
+  /// `function` takes the arguments of try_apply().
+  template <class Result, class... Arguments>
+  Result call_on_part(Index round, Result (*function)(Arguments...)) const {
+    std::vector<View> views;
+    views.reserve(writes_.size());
+    for (const Share& share : writes_) views.push_back(share.part(round));
+    Options options = call_.options;
+    if (options.status) options.status = views.back();
+    return function(comm_.context(), call_.op, inputs_of(round),
+                    std::span<const View>(views).first(outputs_.size()), options);
+  }
+
+  /// What moves while `round` is computed: the results before it, and the operands after it.
+  [[nodiscard]] std::vector<Transfer> transfers_beside(Index round) const {
+    std::vector<Transfer> transfers;
+    for (const Share& share : writes_) {
+      if (!share.moves()) continue;
+      if (round > 0) transfers.push_back(share.deliver(name(), round - 1));
+      if (round + 1 < rounds_.count && accumulates(call_.op, call_.options)) {
+        transfers.push_back(share.fetch(name(), round + 1));
+      }
+    }
+    for (const Share& share : reads_) {
+      if (round >= 0 && round + 1 < rounds_.count && share.streams()) {
+        transfers.push_back(share.fetch(name(), round + 1));
+      }
+    }
+    return transfers;
+  }
+
+  void run_rounds() const {
+    Failures own;
+    const auto compute = [&](Index round) {
+      const Holding chunk =
+          Holding::chunk_of(placement_.batch(), round * rounds_.size, rounds_.size);
+      Failures found = call_on_part(round, try_apply);
+      const Box part = chunk.box(batch_, comm_.rank()).value();
+      found.renumber([&](Index index) { return index_in_whole(batch_, part, index); });
+      own.merge(found);
+    };
+    std::function<void()> pending;
+    for (Index round = -1; round < rounds_.count; ++round) {
+      if (round >= 0) pending = [&, round] { compute(round); };
+      const std::vector<Transfer> transfers = transfers_beside(round);
+      for (const Transfer& transfer : transfers)
+        shoal::run(comm_, transfer, std::exchange(pending, {}));
+      if (pending && round + 1 < rounds_.count) agree(comm_, name(), "computing", pending);
+    }
+    const Failures failures = agree_on_failures(comm_, name(), !placement_.axis, [&] {
+      if (pending) pending();
+      return own;
+    });
+    for (const Transfer& transfer : transfers_beside(rounds_.count)) shoal::run(comm_, transfer);
+    for (const Share& share : writes_) {
+      if (const std::optional<Transfer> join = share.join_slices(name())) shoal::run(comm_, *join);
+    }
+    if (failures.count() > 0) throw NumericalError(name(), failures, batch_.count());
+  }
+
+  /// Whether the total of the partial results is the output, with nothing left to do.
+  [[nodiscard]] bool sums_in_output() const {
+    return call_.op.reducer == nullptr && !accumulates(call_.op, call_.options) &&
+           outputs_.front().distribution().is_replicated();
+  }
+
+  void prepare_partial() {
+    const Op& op = call_.op;
+    const Sharded& output = outputs_.front();
+    for (Share& share : reads_) share.reserve({});
+    const PartialCall& parts = parts_.emplace(op, call_.arguments, call_.options);
+    if (sums_in_output()) {
+      partial_ = output.local();
+      const View view = output.local();
+      prepare(comm_.context(), op, inputs_of(0), {&view, 1}, call_.options);
+      return;
+    }
+    // In the order of the output, with the trailing axes innermost.
+    const Layout trailing(parts.form().trailing);
+    Strides order = Layout::packed_like(output.shape(), output.local().strides()).strides();
+    for (Index& stride : order) stride *= trailing.count();
+    partial_.emplace(comm_.context(), parts.form().dtype,
+                     Layout(parts.shape_for(output.shape()), order.append(trailing.strides())));
+  }
+
+  void run_reduced() const {
+    Context& ctx = comm_.context();
+    const Sharded& output = outputs_.front();
+    agree(comm_, name(), "computing", [&] { parts_->compute(ctx, inputs_of(0), *partial_); });
+    reduce_over_ranks(comm_, name(), partial_, partial_, parts_->form().combine);
+    if (sums_in_output()) return;
+    agree(comm_, name(), "finishing the result", [&] {
+      const Box own = part_of(partial_->shape(), output.distribution(), comm_.rank());
+      parts_->finish(ctx, view_of(own, partial_->const_view(), whole_box(own.extents).origin),
+                     output.local());
+    });
+  }
+
+  Communicator comm_;
+  WholeCall call_;
+  Shape batch_;
+  Placement placement_;
+  std::vector<Sharded> outputs_;
+  std::vector<Share> reads_;
+  /// The outputs, and then the statuses.
+  std::vector<Share> writes_;
+  Rounds rounds_;
+  /// For a call that is split along an axis that it reduces.
+  std::optional<PartialCall> parts_;
+  std::optional<Tensor> partial_;
+};
+
+std::vector<Sharded> run_op(const Op& op, std::span<const Sharded> inputs,
+                            std::span<const Sharded> outputs, const Options& options) {
+  if (inputs.empty()) fail(op.name, "takes {} input(s), but got none", op.inputs.size());
+  std::optional<ShardedCall> call;
+  agree(inputs.front().communicator(), op.name, terms_of(op, inputs, outputs, options),
+        [&] { call.emplace(op, inputs, outputs, options); });
+  return call->run();
 }
 
 }  // namespace
@@ -93,11 +242,11 @@ void apply(const Op& op, std::span<const Sharded> inputs, std::span<const Sharde
     agree(inputs.front().communicator(), op.name, "no outputs",
           [&] { fail(op.name, "takes {} output(s), but got none", op.outputs.size()); });
   }
-  run(op, {inputs.begin(), inputs.end()}, {outputs.begin(), outputs.end()}, options);
+  run_op(op, inputs, outputs, options);
 }
 
 std::vector<Sharded> apply(const Op& op, std::span<const Sharded> inputs, const Options& options) {
-  return run(op, {inputs.begin(), inputs.end()}, {}, options);
+  return run_op(op, inputs, {}, options);
 }
 
 }  // namespace shoal

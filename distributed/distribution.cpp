@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <string_view>
 
@@ -36,6 +37,31 @@ Distribution Distribution::balanced(int axis, std::int64_t extent, int ranks) {
   }
   std::vector<std::int64_t> counts(static_cast<std::size_t>(ranks), extent / ranks);
   std::fill_n(counts.begin(), extent % ranks, extent / ranks + 1);
+  return split(axis, counts);
+}
+
+Distribution Distribution::weighted(int axis, std::int64_t extent,
+                                    std::span<const double> weights) {
+  if (extent < 0) fail("Distribution", "an extent of {} cannot be split", extent);
+  double largest = 0;
+  for (std::size_t rank = 0; rank < weights.size(); ++rank) {
+    if (!std::isfinite(weights[rank]) || weights[rank] < 0) {
+      fail("Distribution", "the weight of rank {} is {}, but must be finite and not negative", rank,
+           weights[rank]);
+    }
+    largest = std::max(largest, weights[rank]);
+  }
+  if (largest == 0) fail("Distribution", "at least one rank must have a positive weight");
+  std::vector<long double> sums{0};
+  for (const double weight : weights) sums.push_back(sums.back() + weight / largest);
+  // Rounding the bounds, not the counts, makes them add up.
+  const auto bound = [&](std::size_t rank) -> std::int64_t {
+    return std::llround(sums[rank] / sums.back() * static_cast<long double>(extent));
+  };
+  std::vector<std::int64_t> counts(weights.size());
+  for (std::size_t rank = 0; rank < counts.size(); ++rank) {
+    counts[rank] = bound(rank + 1) - bound(rank);
+  }
   return split(axis, counts);
 }
 

@@ -1,136 +1,124 @@
 #include "distributed/placement.hpp"
 
-#include <optional>
-#include <vector>
+#include <algorithm>
 
-#include "src/fail.hpp"
+#include "distributed/holding.hpp"
+#include "src/call.hpp"
 
 namespace shoal {
 namespace {
 
-/// An operand that is split along a batch axis.
-struct Split {
-  std::string_view name;
-  const Sharded* operand;
-  /// With the axis numbered as in the call's batch.
-  Distribution in_batch;
-  std::optional<int> input;
-};
-
-/// How many more batch axes the call has than an operand.
-int missing_axes(const Geometry& geometry, const Sharded& operand, int core_rank) {
-  return geometry.batch.rank() - (operand.shape().rank() - core_rank);
-}
-
-Distribution split_in_batch(const Op& op, const Geometry& geometry, std::string_view name,
-                            const Sharded& operand, int core_rank) {
-  const int axis = operand.distribution().axis() + missing_axes(geometry, operand, core_rank);
-  if (axis >= geometry.batch.rank()) {
-    fail(op.name,
-         "{} is {}, which cuts through its {}; split it along a batch axis, or replicate it", name,
-         to_string(operand), core_rank == 1 ? "vectors" : "matrices");
-  }
-  return operand.distribution().along(axis);
-}
-
-void check_counts(const Op& op, std::size_t inputs, std::size_t outputs) {
-  if (inputs != op.inputs.size() || (outputs != 0 && outputs != op.outputs.size())) {
-    fail(op.name, "takes {} input(s) and {} output(s), but got {} and {}", op.inputs.size(),
-         op.outputs.size(), inputs, outputs);
-  }
-}
-
-Geometry whole_geometry(const Op& op, std::span<const Sharded> inputs,
-                        std::span<const Sharded> outputs, const Options& options) {
-  check_counts(op, inputs.size(), outputs.size());
-  const auto check_communicator = [&](const OperandSpec& spec, const Sharded& operand) {
-    if (operand.communicator() != inputs[0].communicator()) {
-      fail(op.name, "{} and {} belong to different Communicators", op.inputs[0].name, spec.name);
+/// The ways to share the work that leave some operand where it is, outputs first. An axis of
+/// extent 1 puts all the work on one rank, so those are last.
+std::vector<Placement> operands_splits(const WholeCall& call, const std::vector<SplitAxis>& axes) {
+  std::vector<Placement> splits;
+  const auto add = [&](const std::vector<Distribution>& operands, auto SplitAxis::* own_axes) {
+    for (int i = 0; i < std::ssize(operands); ++i) {
+      if (operands[i].is_replicated()) continue;
+      for (const SplitAxis& axis : axes) {
+        if ((axis.*own_axes)[i] == operands[i].axis()) splits.push_back({axis, operands[i]});
+      }
     }
   };
-  SmallVector<Argument, kMaxOperands> arguments;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    check_communicator(op.inputs[i], inputs[i]);
-    arguments.push_back({op.inputs[i].name, inputs[i].dtype(), inputs[i].shape()});
-  }
-  Geometry geometry = describe(op, arguments, options);
-  for (int i = 0; i < std::ssize(outputs); ++i) {
-    check_communicator(op.outputs[i], outputs[i]);
-    if (outputs[i].shape() != geometry.output_shape(i)) {
-      fail(op.name, "{} has shape {}, but must have shape {}", op.outputs[i].name,
-           to_string(outputs[i].shape()), to_string(geometry.output_shape(i)));
-    }
-  }
-  return geometry;
+  add(call.outputs, &SplitAxis::outputs);
+  add(call.inputs, &SplitAxis::inputs);
+  std::ranges::stable_partition(splits, [](const Placement& p) { return p.axis->extent != 1; });
+  return splits;
 }
 
-/// Outputs come first, because they cannot move.
-std::vector<Split> find_splits(const Op& op, const Geometry& geometry,
-                               std::span<const Sharded> inputs, std::span<const Sharded> outputs) {
-  std::vector<Split> splits;
-  const auto add = [&](std::string_view name, const Sharded& operand, int core_rank,
-                       std::optional<int> input) {
-    if (operand.distribution().is_replicated()) return;
-    splits.push_back(
-        {name, &operand, split_in_batch(op, geometry, name, operand, core_rank), input});
-  };
-  for (int i = 0; i < std::ssize(outputs); ++i) {
-    add(op.outputs[i].name, outputs[i], geometry.output_cores[i].rank(), std::nullopt);
-  }
-  for (int i = 0; i < std::ssize(inputs); ++i) {
-    add(op.inputs[i].name, inputs[i], geometry.input_core_ranks[i], i);
+/// Balanced splits of the axes that give every rank work, or else of the longest.
+std::vector<Placement> new_splits(const std::vector<SplitAxis>& axes, int ranks) {
+  std::int64_t longest = 0;
+  for (const SplitAxis& axis : axes) longest = std::max(longest, axis.is_reduced ? 0 : axis.extent);
+  std::vector<Placement> splits;
+  for (const SplitAxis& axis : axes) {
+    if (!axis.is_reduced && axis.extent >= std::min<std::int64_t>(ranks, longest)) {
+      splits.push_back({axis, Distribution::balanced(0, axis.extent, ranks)});
+    }
   }
   return splits;
 }
 
-/// The split that the batch takes. One along an axis of extent 1 is the last resort.
-const Split* choose_leader(const std::vector<Split>& splits, const Shape& batch, bool allocates) {
-  for (const Split& split : splits) {
-    if (!split.input || split.in_batch.extent() != 1) return &split;
+/// Bytes that cross between ranks, in all.
+class Cost {
+ public:
+  explicit Cost(const WholeCall& call)
+      : call_(call), geometry_(describe(call.op, call.arguments, call.options)) {}
+
+  [[nodiscard]] double of_inputs(const Placement& placement) const {
+    double bytes = 0;
+    for (int i = 0; i < std::ssize(call_.inputs); ++i) {
+      const Argument& input = call_.arguments[i];
+      bytes += moving(input.dtype, input.shape, call_.inputs[i], placement.input(i));
+    }
+    return bytes;
   }
-  for (const Split& split : splits) {
-    if (allocates && batch[split.in_batch.axis()] == 1) return &split;
+
+  [[nodiscard]] double of_outputs(const Placement& placement) const {
+    if (placement.is_reduced()) {
+      const auto bytes = geometry_.output_shape(0).count() * size_of(geometry_.output_dtypes[0]);
+      return 2.0 * (call_.ranks - 1) * static_cast<double>(bytes);
+    }
+    double bytes = 0;
+    for (int i = 0; i < std::ssize(call_.outputs); ++i) {
+      const DType dtype = geometry_.output_dtypes[i];
+      const Shape shape = geometry_.output_shape(i);
+      bytes += moving(dtype, shape, placement.output(i), call_.outputs[i]);
+      if (accumulates(call_.op, call_.options)) {
+        bytes += moving(dtype, shape, call_.outputs[i], placement.output(i));
+      }
+    }
+    return bytes;
   }
-  return nullptr;
-}
+
+ private:
+  [[nodiscard]] double moving(DType dtype, const Shape& shape, const Distribution& from,
+                              const Distribution& to) const {
+    return elements_moved(shape, from, to, call_.ranks) * static_cast<double>(size_of(dtype));
+  }
+
+  const WholeCall& call_;
+  Geometry geometry_;
+};
 
 }  // namespace
 
-Placement place(const Op& op, std::span<const Sharded> inputs, std::span<const Sharded> outputs,
-                const Options& options) {
-  Placement placement;
-  placement.geometry = whole_geometry(op, inputs, outputs, options);
-  const std::vector<Split> splits = find_splits(op, placement.geometry, inputs, outputs);
-  const Split* const leader = choose_leader(splits, placement.geometry.batch, outputs.empty());
-  const auto refuse = [&](std::string_view name, const Sharded& operand) {
-    fail(op.name,
-         "{} is {} and {} is {}, but they must be split alike along one batch axis; only "
-         "inputs may be replicated instead",
-         leader->name, to_string(*leader->operand), name, to_string(operand));
-  };
-  if (leader != nullptr) {
-    placement.distribution = leader->in_batch;
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i].distribution() != leader->in_batch) refuse(op.outputs[i].name, outputs[i]);
-    }
-  }
-  for (const Split& split : splits) {
-    if (!split.input || split.in_batch == placement.distribution) continue;
-    if (leader != nullptr && split.in_batch.extent() != 1) refuse(split.name, *split.operand);
-    placement.to_replicate.push_back(*split.input);
-  }
-  return placement;
+bool accumulates(const Op& op, const Options& options) {
+  return op.accumulates_with && scalar_option(options, *op.accumulates_with) != 0.0;
 }
 
-ConstView local_input(const Placement& placement, const Sharded& input, int position) {
-  const auto& [geometry, distribution, to_replicate] = placement;
-  const ConstView local = input.local();
-  if (distribution.is_replicated() || !input.distribution().is_replicated()) return local;
-  const int axis =
-      distribution.axis() - missing_axes(geometry, input, geometry.input_core_ranks[position]);
-  if (axis < 0 || local.shape()[axis] != distribution.extent()) return local;  // It broadcasts.
-  const int rank = input.communicator().rank();
-  return local.slice(axis, distribution.first(rank), distribution.last(rank));
+Distribution status_distribution(const WholeCall& call) {
+  for (const Placement& split :
+       operands_splits(call, split_axes(call.op, call.arguments, call.options))) {
+    if (split.axis->batch_axis) return split.batch();
+  }
+  return Distribution::replicated();
+}
+
+Placement place(const WholeCall& call) {
+  if (std::ranges::all_of(call.inputs, &Distribution::is_replicated) &&
+      std::ranges::all_of(call.outputs, &Distribution::is_replicated)) {
+    return {};
+  }
+  const std::vector<SplitAxis> axes = split_axes(call.op, call.arguments, call.options);
+  std::vector<Placement> candidates = operands_splits(call, axes);
+  // New outputs are split like the caller's statuses.
+  if (call.options.status && call.outputs.empty() && !candidates.empty()) return candidates.front();
+
+  const Cost cost(call);
+  for (const Placement& candidate : candidates) {
+    if (cost.of_inputs(candidate) > 0) continue;
+    if (candidate.is_reduced() || cost.of_outputs(candidate) == 0) return candidate;
+  }
+  if (!candidates.empty() && candidates.front().axis->extent != 1) {
+    std::erase_if(candidates, [](const Placement& p) { return p.axis->extent == 1; });
+  }
+  std::ranges::copy(new_splits(axes, call.ranks), std::back_inserter(candidates));
+  candidates.emplace_back();
+  std::vector<double> costs;
+  costs.reserve(candidates.size());
+  for (const Placement& p : candidates) costs.push_back(cost.of_inputs(p) + cost.of_outputs(p));
+  return candidates[std::ranges::min_element(costs) - costs.begin()];
 }
 
 }  // namespace shoal

@@ -2,28 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <vector>
-
 #include "distributed/agreement.hpp"
 #include "distributed/checks.hpp"
-#include "distributed/plan.hpp"
+#include "distributed/holding.hpp"
 
 namespace shoal {
-namespace {
-
-/// The dtype and shape, with "*" for the extent that may differ by rank.
-std::string terms_of(const LocalArray& local, std::optional<int> free_axis) {
-  const std::optional<Tensor>& tensor = local.tensor();
-  if (!tensor) return "no array";
-  std::vector<std::string> extents;
-  extents.reserve(kMaxRank);
-  for (int axis = 0; axis < tensor->rank(); ++axis) {
-    extents.push_back(axis == free_axis ? "*" : std::to_string(tensor->shape()[axis]));
-  }
-  return fmt::format("{} ({})", name_of(tensor->dtype()), fmt::join(extents, ", "));
-}
-
-}  // namespace
 
 Sharded::Sharded(Communicator comm, Tensor local, Distribution distribution)
     : comm_(std::move(comm)),
@@ -44,7 +27,7 @@ Sharded Sharded::from_local(const Communicator& comm, const LocalArray& local, i
 
 Sharded Sharded::replicated(const Communicator& comm, const LocalArray& local) {
   constexpr std::string_view kOp = "replicated";
-  agree(comm, kOp, terms_of(local, std::nullopt), [&] { checked_array(comm, kOp, local); });
+  agree(comm, kOp, terms_of(local), [&] { checked_array(comm, kOp, local); });
   return {comm, checked_array(comm, kOp, local), Distribution::replicated()};
 }
 

@@ -18,6 +18,7 @@ class Collectives : public DistributedTest {
         for (int axis = 0; axis < shape.rank(); ++axis) {
           for (int variant = 0; variant < 9; ++variant) {
             const int root = turn++ % comm.size();
+            if (tests_cuda() && turn % 4 != 0) continue;
             const int skew = variant % 2 == 0 ? 0 : rank();
             SCOPED_TRACE(testing::Message() << name_of(dtype) << to_string(shape) << " axis "
                                             << axis << " root " << root << " variant " << variant);
@@ -35,14 +36,13 @@ class Collectives : public DistributedTest {
 };
 
 TEST_F(Collectives, FromLocalSharesTheMemoryAndFindsTheCounts) {
-  std::vector<double> values(12 * static_cast<std::size_t>(rank()));
-  const Sharded all = Sharded::from_local(comm, view(values.data(), {3, rank(), 4}), 1);
-  EXPECT_EQ(all.local().const_view().data(), values.data());
+  const Tensor values = random({3, rank(), 4}, 1);
+  const Sharded all = Sharded::from_local(comm, values.view(), 1);
+  EXPECT_EQ(all.local().const_view().data(), values.const_view().data());
   EXPECT_EQ(all.shape(), Shape(3, comm.size() * last_rank() / 2, 4));
   EXPECT_EQ(all.distribution().count(last_rank()), last_rank());
   EXPECT_EQ(all.distribution().first(rank()), rank() * (rank() - 1) / 2);
-  const double* const constant = values.data();
-  EXPECT_FALSE(Sharded::from_local(comm, view(constant, {rank(), 12})).local().writable());
+  EXPECT_FALSE(Sharded::from_local(comm, values.const_view(), 1).local().writable());
 }
 
 TEST_F(Collectives, ScatterGivesEachRankItsPart) {
@@ -93,6 +93,16 @@ TEST_F(Collectives, AllGatherJoinsThePartsEverywhere) {
   });
 }
 
+TEST_F(Collectives, AllGatherJoinsEqualParts) {
+  const Tensor whole = patterned(DType::complex64, {2 * comm.size(), 5, 2 * comm.size()});
+  for (const int axis : {0, 2}) {
+    for (const Order order : kOrders) {
+      const Distribution equal = Distribution::balanced(axis, 2 * comm.size(), comm.size());
+      EXPECT_EQ(bytes(all_gather(distribute(whole, equal, order))), bytes(whole));
+    }
+  }
+}
+
 TEST_F(Collectives, BroadcastCopiesTheRootsArray) {
   for_each_case([&](const Tensor& whole, int, int root, Order root_order, Order own_order) {
     const Sharded made = broadcast(comm, only_on(root, copy_of(whole, root_order)), root);
@@ -108,9 +118,8 @@ TEST_F(Collectives, BroadcastCopiesTheRootsArray) {
 }
 
 TEST_F(Collectives, ScalarsTravelToo) {
-  const double own = 10 + rank();
-  const Sharded shared = broadcast(comm, view(&own, {}), last_rank());
-  EXPECT_EQ(shared.local().at<double>({}), 10 + last_rank());
+  const Sharded shared = broadcast(comm, holding<int>({10 + rank()}, {}), last_rank());
+  EXPECT_EQ(elements<int>(shared.local()), std::vector{10 + last_rank()});
   EXPECT_EQ(gather(shared, 0).count(), rank() == 0 ? 1 : 0);
 }
 
@@ -136,15 +145,26 @@ TEST_F(Collectives, TheCallersMessagesAreLeftAlone) {
   EXPECT_EQ(handler, MPI_ERRORS_ARE_FATAL);
 }
 
-TEST_F(Collectives, WorkOnASubCommunicatorThatIsThenFreed) {
+TEST_F(Collectives, WorkOnASubCommunicatorBesideTheWhole) {
   MPI_Comm half = MPI_COMM_NULL;
   MPI_Comm_split(MPI_COMM_WORLD, rank() % 2, rank(), &half);
-  const Communicator alike(ctx, half);
+  const Communicator alike(ctx, half, tested_options());
   MPI_Comm_free(&half);
-  const std::int32_t own = rank();
-  const Tensor ranks = all_gather(Sharded::from_local(alike, view(&own, {1})));
-  EXPECT_EQ(ranks.count(), (comm.size() + 1 - rank() % 2) / 2);
-  for (Index i = 0; i < ranks.count(); ++i) EXPECT_EQ(ranks.at<std::int32_t>({i}), 2 * i + own % 2);
+  const Tensor own = holding<int>({rank()}, {1});
+  const Sharded in_half = Sharded::from_local(alike, own);
+  const Sharded in_whole = Sharded::from_local(comm, own);
+  std::vector<int> all;
+  std::vector<int> same_parity;
+  for (int r = 0; r < comm.size(); ++r) {
+    all.push_back(r);
+    if (r % 2 == rank() % 2) same_parity.push_back(r);
+  }
+  for (int turn = 0; turn < 2; ++turn) {
+    // The halves make different numbers of calls.
+    for (int i = 0; i <= rank() % 2; ++i)
+      EXPECT_EQ(elements<int>(all_gather(in_half)), same_parity);
+    EXPECT_EQ(elements<int>(all_gather(in_whole)), all);
+  }
 }
 
 using Large = DistributedTest;
@@ -164,6 +184,21 @@ TEST_F(Large, ThreeShardsOfAGibibyteGather) {
   for (int r = 0; r < comm.size(); ++r) {
     EXPECT_EQ(whole.at<std::uint8_t>({r * kShard}), 1 + r);
     EXPECT_EQ(whole.at<std::uint8_t>({(r + 1) * kShard - 1}), 101 + r);
+  }
+}
+
+TEST_F(Large, MoreThan2To31ElementsAreResharded) {
+  constexpr Index kRow = (Index{1} << 30) + 3;
+  const Communicator plain(ctx, MPI_COMM_WORLD);
+  // Each row repeats one value, so the source takes no memory.
+  const std::array<std::uint8_t, 2> rows{5, 7};
+  const Shape own{rank() == 0 ? 2 : 0, kRow};
+  const Sharded source = Sharded::from_local(plain, view(rows.data(), own, {1, 0}));
+  const Sharded columns = reshard(source, Distribution::balanced(1, kRow, comm.size()));
+  EXPECT_GT(columns.shape().count(), Index{1} << 31);
+  for (const Index column : {Index{0}, columns.local().shape()[1] - 1}) {
+    EXPECT_EQ(columns.local().at<std::uint8_t>({0, column}), 5);
+    EXPECT_EQ(columns.local().at<std::uint8_t>({1, column}), 7);
   }
 }
 

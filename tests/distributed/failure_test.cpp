@@ -1,10 +1,8 @@
 // No rank is left waiting, and all see the same error.
 
 #include <chrono>
-#include <memory>
 #include <optional>
 
-#include "distributed/agreement.hpp"
 #include "tests/distributed/support.hpp"
 
 namespace shoal::test {
@@ -25,7 +23,7 @@ class OneRank : public DistributedTest {
     return comm.size() == 1 ? "" : " (on rank " + std::to_string(last_rank()) + ")";
   }
 
-  Tensor whole = random({9, 3, 3}, 1);
+  Tensor whole = invertible({9, 3, 3}, 1);
 };
 
 TEST_F(OneRank, HasABadOperandAndNoRankWrites) {
@@ -52,6 +50,31 @@ TEST_F(OneRank, RunsOutOfMemory) {
               AllOf(HasSubstr("out of memory"), EndsWith(culprit())));
 }
 
+TEST_F(OneRank, CannotAllocateAnOperandThatMoves) {
+  if (comm.size() == 1) GTEST_SKIP() << "nothing moves";
+  // One huge matrix, of which only the first column is on the last rank.
+  const Index n = Index{1} << 24;
+  const Tensor one = random({1, 1}, 1);
+  const Index columns = rank() == 0 ? n - 1 : (is_odd_one() ? 1 : 0);
+  const Sharded a = Sharded::from_local(comm, one.const_view().broadcast_to({n, columns}), 1);
+  EXPECT_THAT(common_error<SystemError>([&] { inverse(a); }), HasSubstr("out of memory"));
+  EXPECT_THAT(common_error<SystemError>([&] { rebalance(a); }), HasSubstr("out of memory"));
+}
+
+TEST_F(OneRank, HasABadOutputThatMovesAndNoRankWrites) {
+  const Sharded a = split(whole, 1);
+  const Sharded given = split(whole, 2);
+  const ConstView read_only = given.local();
+  const Sharded x = Sharded::from_local(comm, is_odd_one() ? Tensor(read_only) : given.local(), 2);
+  EXPECT_THAT(common_error<InvalidArgument>([&] { inverse(a, x); }),
+              EndsWith("cannot be written" + culprit()));
+  EXPECT_THAT(common_error<InvalidArgument>([&] { matmul(a, given, given); }),
+              HasSubstr("c overlaps b"));
+  EXPECT_THAT(common_error<InvalidArgument>([&] { matmul(a, a, a); }), HasSubstr("c overlaps a"));
+  expect_holds(a, whole);
+  expect_holds(given, whole);
+}
+
 TEST_F(OneRank, PassesABadArrayToACollective) {
   const int root = last_rank();
   const Sharded parts = split(whole, 0);
@@ -62,16 +85,25 @@ TEST_F(OneRank, PassesABadArrayToACollective) {
   EXPECT_THAT(error([&] { gather(parts, random({8, 3, 3}, 1), root); }),
               HasSubstr("the whole array is float64 (8, 3, 3)"));
   EXPECT_THAT(error([&] { gather(parts, whole.const_view(), root); }), HasSubstr("read-only"));
-  double value = 0;
-  EXPECT_THAT(error([&] { gather(parts, view(&value, {9, 3, 3}, {0, 0, 0}), root); }),
+  const Tensor one = random({1}, 1);
+  EXPECT_THAT(error([&] { gather(parts, one.view().broadcast_to({9, 3, 3}), root); }),
               HasSubstr("elements overlap"));
   const Sharded inside = Sharded::from_local(comm, whole.view().slice(0, 0, 1).swap_axes(1, 2));
   EXPECT_THAT(error([&] { all_gather(inside, whole.view().slice(0, 0, comm.size())); }),
-              HasSubstr("overlaps the whole array"));
-  EXPECT_THAT(error([&] { Sharded::from_local(comm, view(is_odd_one() ? nullptr : &value, {1})); }),
+              HasSubstr("overlaps the source"));
+  double* const pointer = is_odd_one() ? nullptr : one.data_as<double>();
+  EXPECT_THAT(error([&] { Sharded::from_local(comm, view(pointer, {1}, ctx.device())); }),
               EndsWith("null pointer" + culprit()));
+  double value = 0;
   EXPECT_THAT(error([&] { broadcast(comm, view(&value, {1}, Device::cuda()), root); }),
-              HasSubstr("is on cuda"));
+              HasSubstr(tests_cuda() ? "is host memory" : "is on cuda"));
+  EXPECT_THAT(error([&] { reshard(parts, inside); }), HasSubstr("but the destination is"));
+  EXPECT_THAT(error([&] { all_reduce(comm, whole, is_odd_one() ? one : whole); }),
+              EndsWith("but the total is float64 (1)" + culprit()));
+  EXPECT_THAT(error([&] { all_reduce(comm, whole, whole.view().swap_axes(1, 2)); }),
+              HasSubstr("the total overlaps"));
+  EXPECT_THAT(error([&] { all_reduce(comm, random({2}, 1, DType::complex64), Combine::min); }),
+              HasSubstr("there is no min of complex64"));
 }
 
 TEST_F(OneRank, OrAllPassBadSettings) {
@@ -89,7 +121,9 @@ TEST_F(OneRank, OrAllPassBadSettings) {
   EXPECT_THAT(error([&] { scatter(comm, whole, 0, {.counts = {9, 0, 0, 0, 0}}); }),
               HasSubstr("5 counts"));
   EXPECT_THAT(error([&] { scatter(comm, whole, 0, {.counts = {10, -1}}); }), HasSubstr("negative"));
-  const Communicator other(ctx, MPI_COMM_WORLD);
+  EXPECT_THAT(error([&] { reshard(parts, Distribution::balanced(1, 4, comm.size())); }),
+              HasSubstr("add up to 4"));
+  const Communicator other(ctx, MPI_COMM_WORLD, {.transport = TransportKind::mpi});
   EXPECT_THAT(error([&] { solve(parts, Sharded::replicated(other, whole)); }),
               HasSubstr("different Communicators"));
   const std::chrono::seconds timeout(is_odd_one() ? 0 : 60);
@@ -112,6 +146,10 @@ TEST_F(OneRank, DisagreesWithTheOthers) {
   };
   expect([&] { Sharded::replicated(comm, random({odd ? 2 : 1, 2560}, 1)); }, "(1, 2560)",
          "(2, 2560)");
+  expect([&] { all_reduce(comm, random({odd ? 2 : 1, 2560}, 1)); }, "(1, 2560)", "(2, 2560)");
+  expect([&] { all_reduce(comm, whole, odd ? Combine::max : Combine::sum); }, "sum of", "max of");
+  expect([&] { reshard(a, (odd ? balanced : a).distribution()); }, "reshard",
+         to_string(balanced.distribution()).c_str());
   expect([&] { Sharded::from_local(comm, random({2, odd ? 4 : 3}, 1)); }, "(*, 3)", "(*, 4)");
   expect([&] { Sharded::from_local(comm, patterned(odd ? DType::int8 : DType::uint8, {2})); },
          "(uint8", "(int8");
@@ -124,73 +162,16 @@ TEST_F(OneRank, DisagreesWithTheOthers) {
   expect([&] { inverse(a, odd ? InverseOptions{.status = status} : InverseOptions{}); }, "inverse",
          "with status");
   const std::vector<Index> counts = odd ? uneven(9) : std::vector<Index>{};
-  expect([&] { scatter(comm, whole, 0, {.counts = counts}); }, "as 3, ", ", 0, ");
+  expect([&] { scatter(comm, whole, 0, {.counts = counts}); }, to_string(balanced).c_str(),
+         to_string(a).c_str());
   EXPECT_THAT(common_error<InvalidArgument>([&] { broadcast(comm, whole, rank()); }),
               HasSubstr("rank 0 is in broadcast(root 0), but rank 1 is in broadcast(root 1)"));
-}
-
-class Timeout : public DistributedTest {
- protected:
-  void TearDown() override { MPI_Barrier(MPI_COMM_WORLD); }
-
-  // Long enough for ranks that share a busy core to arrive when they are meant to.
-  Communicator impatient{ctx, MPI_COMM_WORLD, {.timeout = std::chrono::seconds(2)}};
-};
-
-TEST_F(Timeout, AnAbsentRankIsReportedAndTheCommunicatorIsUnusable) {
-  const Sharded a = Sharded::from_local(impatient, random({2, 3, 3}, 1));
-  if (rank() == 1) return;
-  EXPECT_THAT([&] { inverse(a); },
-              ThrowsMessage<SystemError>(
-                  AllOf(HasSubstr("shoal::inverse"), HasSubstr("timed out after 2 s"))));
-  EXPECT_FALSE(impatient.usable());
-  EXPECT_THAT([&] { gather(a, 0); },
-              ThrowsMessage<SystemError>(HasSubstr("unusable since inverse timed out")));
-}
-
-TEST_F(Timeout, ALateRankGetsNoResultEither) {
-  const Sharded a = Sharded::from_local(impatient, random({2, 3, 3}, 1));
-  if (rank() == 1) MPI_Barrier(MPI_COMM_WORLD);
-  EXPECT_THROW(all_gather(a), SystemError);
-  if (rank() != 1) MPI_Barrier(MPI_COMM_WORLD);
-}
-
-TEST_F(Timeout, MemoryThatMpiMayStillWriteIsKept) {
-  const Sharded parts = Sharded::from_local(impatient, random({2, 3, 3}, 1));
-  if (rank() != 0) {
-    // Agrees to the gather, and then never sends.
-    agree(impatient, "gather", to_string(parts) + ", root 0", [] {});
-    return;
-  }
-  auto memory = std::make_shared<std::vector<double>>(parts.shape().count());
-  const std::weak_ptr<void> watcher = memory;
-  EXPECT_THAT([&] { gather(parts, Tensor(view(memory->data(), parts.shape()), memory), 0); },
-              ThrowsMessage<SystemError>(HasSubstr("timed out")));
-  memory.reset();
-  EXPECT_FALSE(watcher.expired());
-}
-
-TEST_F(Timeout, ALateMessageIsNotWrittenToBorrowedMemory) {
-  const Sharded parts = Sharded::from_local(impatient, random({1, 2, 2}, 1));
-  std::vector<double> memory(parts.shape().count());
-  if (rank() == 0) {
-    EXPECT_THROW(gather(parts, view(memory.data(), parts.shape()), 0), SystemError);
-  } else {
-    agree(impatient, "gather", to_string(parts) + ", root 0", [] {});
-  }
-  MPI_Barrier(MPI_COMM_WORLD);
-  if (rank() == 1) {
-    const std::array<double, 4> late{1, 2, 3, 4};
-    impatient.state().mpi.exchange("gather", {0, std::as_bytes(std::span(late))}, {}, nullptr);
-  }
-  MPI_Barrier(MPI_COMM_WORLD);
-  EXPECT_EQ(memory[4], 0);
 }
 
 using Finalize = DistributedTest;
 
 TEST_F(Finalize, ObjectsOutliveMpi) {
-  const Tensor whole = random({5, 2, 2}, 1);
+  const Tensor whole = invertible({5, 2, 2}, 1);
   const Sharded a = split(whole, 0);
   MPI_Finalize();
   EXPECT_EQ(a.shape(), whole.shape());

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "shoal/distributed/sharded.hpp"
+#include "shoal/split.hpp"
 
 namespace shoal {
 
@@ -36,5 +37,20 @@ void gather(const Sharded& tensor, const LocalArray& whole, int root);
 Tensor all_gather(const Sharded& tensor);
 /// The same into each rank's array. The rank's part may already be in its place in `whole`.
 void all_gather(const Sharded& tensor, const LocalArray& whole);
+
+/// A copy of the tensor under another distribution. Each rank receives just what it lacks.
+Sharded reshard(const Sharded& tensor, const Distribution& distribution);
+/// The same into an existing tensor, with any distribution.
+void reshard(const Sharded& tensor, const Sharded& into);
+
+/// A copy with balanced counts along the same axis. A replicated tensor is returned as it is.
+Sharded rebalance(const Sharded& tensor);
+
+/// The sum, minimum or maximum of the ranks' arrays, element by element, with the same bits on all
+/// ranks. NaN propagates, integers wrap, and complex numbers have only a sum.
+Sharded all_reduce(const Communicator& comm, const LocalArray& own, Combine how = Combine::sum);
+/// The same into each rank's array, which may be `own`.
+void all_reduce(const Communicator& comm, const LocalArray& own, const LocalArray& total,
+                Combine how = Combine::sum);
 
 }  // namespace shoal

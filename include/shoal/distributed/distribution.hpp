@@ -17,6 +17,9 @@ class Distribution {
   static Distribution split(int axis, std::span<const std::int64_t> counts);
   /// The same with counts that differ by at most one, the larger first.
   static Distribution balanced(int axis, std::int64_t extent, int ranks);
+  /// The same with counts in proportion to `weights`, each within one of its exact share. Weights
+  /// are finite, none is negative, and one at least is positive.
+  static Distribution weighted(int axis, std::int64_t extent, std::span<const double> weights);
 
   [[nodiscard]] bool is_replicated() const { return bounds_ == nullptr; }
 
