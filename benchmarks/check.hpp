@@ -88,14 +88,17 @@ class Residuals {
   Vector v_, t_, u_, w_;
 };
 
-/// Checks the last problem and every 7th, which visits every SIMD lane.
+/// Checks the last problem and every 7th, which visits every SIMD lane. Past
+/// `most` of those, it takes longer odd steps.
 template <class T>
-bool is_right(const Batch<T>& batch, Order order, Kind kind) {
+bool is_right(const Batch<T>& batch, Order order, Kind kind,
+              std::int64_t most = std::numeric_limits<std::int64_t>::max()) {
+  const std::int64_t step = std::max<std::int64_t>(7, batch.count / most | 1);
   const double limit = kind == Kind::closed_form ? 1e4 : 30;
   Residuals<T> residuals(batch, order);
   std::int64_t checked = 0;
   std::int64_t refused = 0;
-  for (std::int64_t i = batch.count - 1; i >= 0; i -= 7, ++checked) {
+  for (std::int64_t i = batch.count - 1; i >= 0; i -= step, ++checked) {
     const double ratio = residuals.ratio(i);
     if (std::isnan(ratio)) ++refused;
     if (ratio >= limit) return false;

@@ -1,13 +1,11 @@
 #include <fmt/core.h>
 #include <omp.h>
 
-#include <algorithm>
-#include <cmath>
-#include <complex>
 #include <cstdio>
 #include <exception>
 #include <optional>
 
+#include "benchmarks/operands.hpp"
 #include "benchmarks/peers.hpp"
 #include "benchmarks/race.hpp"
 #include "benchmarks/settings.hpp"
@@ -15,53 +13,6 @@
 
 namespace race {
 namespace {
-
-Problem problem_of(const Settings& settings, Operation operation, int n) {
-  if (operation == Operation::solve) return {operation, n, settings.right_sides};
-  return {operation, n, operation == Operation::matvec ? 1 : n};
-}
-
-/// Random operands, made once and enough for every row of one dtype.
-template <class T>
-class Operands {
- public:
-  Operands(shoal::Context& ctx, const Settings& settings) : mebibytes_(settings.mebibytes) {
-    std::int64_t elements = 0;
-    for (const Operation operation : settings.operations) {
-      for (const int n : settings.sizes) {
-        const Problem problem = problem_of(settings, operation, n);
-        elements = std::max(elements, count_of(problem) * n * std::max(n, problem.columns));
-      }
-    }
-    constexpr std::int64_t kSide = 64;
-    const shoal::Shape shape{elements / (kSide * kSide) + 1, kSide, kSide};
-    for (std::uint64_t seed = 0; seed < 3; ++seed) {
-      const shoal::Tensor& tensor = tensors_.emplace_back(ctx, shoal::kDTypeOf<T>, shape);
-      shoal::random_uniform(ctx, tensor, {.seed = seed});
-    }
-  }
-
-  [[nodiscard]] Batch<T> batch(const Problem& problem) const {
-    return {problem, count_of(problem), data(0), data(1), data(2)};
-  }
-
- private:
-  [[nodiscard]] T* data(int operand) const { return tensors_[operand].template data_as<T>(); }
-
-  [[nodiscard]] std::int64_t count_of(const Problem& problem) const {
-    const auto bytes = static_cast<double>(problem.a_size() * sizeof(T));
-    return static_cast<std::int64_t>(std::ceil(mebibytes_ * (1 << 20) / bytes));
-  }
-
-  double mebibytes_;
-  std::vector<shoal::Tensor> tensors_;
-};
-
-std::string title_of(const Settings& settings, Operation operation, shoal::DType dtype) {
-  std::string title = fmt::format("{}, {}", name_of(operation), shoal::name_of(dtype));
-  if (operation == Operation::solve) title += fmt::format(", {}-column b", settings.right_sides);
-  return title;
-}
 
 /// Returns whether all of shoal's results were right.
 template <class T>
@@ -130,19 +81,10 @@ bool run(const Settings& settings) {
         settings.repeats, settings.mebibytes);
   }
 
-  bool right = true;
-  for (const shoal::DType dtype : settings.dtypes) {
-    const auto run_if_chosen = [&]<class T>(T) {
-      if (dtype != shoal::kDTypeOf<T>) return;
-      right &= settings.single_call ? print_single_calls<T>(ctx, settings)
-                                    : print_tables<T>(ctx, settings, peers);
-    };
-    run_if_chosen(float{});
-    run_if_chosen(double{});
-    run_if_chosen(std::complex<float>{});
-    run_if_chosen(std::complex<double>{});
-  }
-  return right;
+  return for_each_dtype(settings, [&]<class T>(T) {
+    return settings.single_call ? print_single_calls<T>(ctx, settings)
+                                : print_tables<T>(ctx, settings, peers);
+  });
 }
 
 }  // namespace
@@ -150,7 +92,7 @@ bool run(const Settings& settings) {
 
 int main(int argc, char** argv) {
   try {
-    return race::run(race::parse_settings(argc, argv)) ? 0 : 1;
+    return race::run(race::parse_settings(argc, argv, shoal::DeviceKind::cpu)) ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "shoal_race: %s\n", error.what());
     return 3;

@@ -51,7 +51,7 @@ std::string name_of(Operation operation) {
 
 std::string name_of(Order order) { return kOrderNames.at(static_cast<std::size_t>(order)); }
 
-Settings parse_settings(int argc, char** argv) {
+Settings parse_settings(int argc, char** argv, shoal::DeviceKind device) {
   Choices<shoal::DType> dtypes;
   for (std::size_t i = 0; i < kShortDTypeNames.size(); ++i) {
     dtypes[kShortDTypeNames[i]] = shoal::kFloatingDTypes[i];
@@ -62,27 +62,33 @@ Settings parse_settings(int argc, char** argv) {
   const CLI::Range extent(1, 4096);
 
   Settings settings{.peers_prefix = RACE_PEERS_PREFIX};
+  if (device == shoal::DeviceKind::cuda) {
+    settings.sizes = {2, 3, 4, 5, 7, 8, 13, 16, 22, 32, 54, 64, 89, 96, 128, 256, 600};
+    settings.mebibytes = 512;  // Ten times an H100's cache.
+  }
   CLI::App app("Races shoal against other libraries on batches of random matrices.");
   add_choices(app, "--ops", settings.operations, numbered<Operation>(kOperationNames),
               "Operations, separated by commas (default: all)");
   add_choices(app, "--dtypes", settings.dtypes, dtypes, "Element types (default: f64)");
   add_choice(app, "--layout", settings.order, numbered<Order>(kOrderNames),
              "Of shoal's operands (default: row). The peers' are always column-major");
-  add_choice(app, "--instruction-set", settings.context.instruction_set, sets,
-             "Of shoal's kernels (default: the best). The peers always use their best");
-  app.add_flag("--alone", settings.alone, "Run only shoal and the copy");
-  app.add_flag("--single-call", settings.single_call, "Time one call on one 3 by 3 matrix");
   app.option_defaults()->always_capture_default();
   app.add_option("--sizes", settings.sizes, "Values of n")->delimiter(',')->check(extent);
   app.add_option("--rhs", settings.right_sides, "Columns of solve's right side")->check(extent);
-  app.add_option("--threads", settings.context.threads, "Threads of every contestant")
-      ->check(CLI::Range(1, 1024));
   app.add_option("--mib", settings.mebibytes, "Least size of the batch of matrices, in MiB")
       ->check(CLI::Range(0.001, 1e6));
   app.add_option("--repeats", settings.repeats, "Runs of each contestant, of which the best counts")
       ->check(CLI::Range(1, 1000));
-  app.add_option("--peers", settings.peers_prefix, "A prefix with OpenBLAS or MKL in its lib/")
-      ->check(CLI::ExistingDirectory);
+  if (device == shoal::DeviceKind::cpu) {
+    add_choice(app, "--instruction-set", settings.context.instruction_set, sets,
+               "Of shoal's kernels (default: the best). The peers always use their best");
+    app.add_flag("--alone", settings.alone, "Run only shoal and the copy");
+    app.add_flag("--single-call", settings.single_call, "Time one call on one 3 by 3 matrix");
+    app.add_option("--threads", settings.context.threads, "Threads of every contestant")
+        ->check(CLI::Range(1, 1024));
+    app.add_option("--peers", settings.peers_prefix, "A prefix with OpenBLAS or MKL in its lib/")
+        ->check(CLI::ExistingDirectory);
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

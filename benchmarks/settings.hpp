@@ -25,7 +25,7 @@ struct Settings {
 };
 
 /// Exits after printing the help, or what is wrong with the arguments.
-Settings parse_settings(int argc, char** argv);
+Settings parse_settings(int argc, char** argv, shoal::DeviceKind device);
 
 std::string name_of(Operation operation);
 std::string name_of(Order order);

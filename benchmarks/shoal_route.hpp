@@ -11,21 +11,22 @@ namespace race {
 template <class T>
 void run_shoal(shoal::Context& ctx, const Batch<T>& batch, Order order, std::int32_t* status) {
   const auto matrices = [&](auto* data, int columns) {
-    return shoal::view(data, {batch.count, batch.n, columns}, strides_of(order, batch, columns));
+    return shoal::view(data, {batch.count, batch.n, columns}, strides_of(order, batch, columns),
+                       ctx.device());
   };
   const auto vectors = [&](auto* data) {
     const auto strides = strides_of(order, batch, 1);
-    return shoal::view(data, {batch.count, batch.n}, {strides[0], strides[1]});
+    return shoal::view(data, {batch.count, batch.n}, {strides[0], strides[1]}, ctx.device());
   };
   const shoal::ConstView a = matrices(batch.a, batch.n);
   switch (batch.operation) {
     case Operation::inverse:
       return shoal::inverse(ctx, a, matrices(batch.x, batch.n),
-                            {.status = shoal::view(status, {batch.count})});
+                            {.status = shoal::view(status, {batch.count}, ctx.device())});
     case Operation::solve:
       return shoal::solve(ctx, a, matrices(batch.b, batch.columns),
                           matrices(batch.x, batch.columns),
-                          {.status = shoal::view(status, {batch.count})});
+                          {.status = shoal::view(status, {batch.count}, ctx.device())});
     case Operation::matmul:
       return shoal::matmul(ctx, a, matrices(batch.b, batch.n), matrices(batch.x, batch.n));
     case Operation::matvec:

@@ -18,7 +18,7 @@ struct Cell {
 
 Cell time_cell(const Result& result) {
   const double time = result.nanoseconds;
-  const std::string number = fmt::format("{:.{}f}", time, time < 100 ? 1 : 0);
+  const std::string number = fmt::format("{:.{}f}", time, time < 1 ? 3 : time < 100 ? 1 : 0);
   if (result.outcome == Outcome::absent) return {result.name, "-"};
   if (result.outcome == Outcome::wrong) return {result.name, number + " wrong", 11};
   if (result.outcome == Outcome::eliminated) return {result.name, "~" + number};
@@ -45,7 +45,9 @@ std::vector<Cell> cells_of(const Row& row) {
   const Result* best = row.best_peer();
   cells.push_back({"best peer", best != nullptr ? best->name : "-", 16});
   cells.push_back({"ratio", ratio_text(best), 5});
-  cells.push_back({"to linked", ratio_text(row.best_peer(Kind::linked_lapack))});
+  if (std::ranges::count(row.peers, Kind::linked_lapack, &Result::kind) > 0) {
+    cells.push_back({"to linked", ratio_text(row.best_peer(Kind::linked_lapack))});
+  }
   for (const Result& peer : row.peers) cells.push_back(time_cell(peer));
   return cells;
 }

@@ -2,12 +2,20 @@ target_sources(shoal PRIVATE
   inverse.cpp
   matmul.cpp
   solve.cpp
-  cpu/equilibrated.cpp
   cpu/inverse.cpp
   cpu/matmul.cpp
-  cpu/singularity.cpp
   cpu/solve.cpp
   cpu/tile_solver.cpp)
+shoal_cuda_sources(
+  cuda/careful.cu
+  cuda/fused_c128.cu
+  cuda/fused_c64.cu
+  cuda/fused_f32.cu
+  cuda/fused_f64.cu
+  cuda/matmul.cpp
+  cuda/products.cu
+  cuda/solver.cpp
+  ELSE cuda/absent.cpp)
 
 # These files are vectorised by hand. The compiler would only widen copies of their small structs,
 # and a wide load after narrow stores waits for every store in flight.

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "solvers/cpu/kernels.hpp"
+#include "solvers/cuda/kernels.hpp"
 #include "solvers/singular_option.hpp"
 
 namespace shoal {
@@ -17,7 +18,8 @@ const Op& inverse_op() {
                      .dtypes = kFloatingDTypes,
                      .options = kSingularOptions,
                      .reports_status = true,
-                     .cpu = cpu::inverse_kernel()};
+                     .cpu = cpu::inverse_kernel(),
+                     .cuda = cuda::solver_kernel()};
   return op;
 }
 

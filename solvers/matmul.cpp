@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "solvers/cpu/kernels.hpp"
+#include "solvers/cuda/kernels.hpp"
 #include "solvers/matmul_options.hpp"
 #include "src/call.hpp"
 
@@ -43,7 +44,8 @@ Op describe_product(std::string_view name, std::string_view summary,
           .options = options,
           .geometry = product_geometry,
           .accumulates_with = kBeta,
-          .cpu = cpu::matmul_kernel()};
+          .cpu = cpu::matmul_kernel(),
+          .cuda = cuda::matmul_kernel()};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "solvers/cpu/kernels.hpp"
+#include "solvers/cuda/kernels.hpp"
 #include "solvers/singular_option.hpp"
 
 namespace shoal {
@@ -18,7 +19,8 @@ Op describe_solve(std::string_view name, std::string_view summary,
           .dtypes = kFloatingDTypes,
           .options = kSingularOptions,
           .reports_status = true,
-          .cpu = cpu::solve_kernel()};
+          .cpu = cpu::solve_kernel(),
+          .cuda = cuda::solver_kernel()};
 }
 
 }  // namespace

@@ -44,6 +44,7 @@ target_sources(shoal PRIVATE
   cpu/tiles.cpp)
 shoal_cuda_sources(
   cuda/backend.cpp
+  cuda/batch.cpp
   cuda/blas.cpp
   cuda/copy.cpp
   cuda/copy_kernel.cu

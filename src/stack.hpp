@@ -1,7 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <concepts>
 #include <cstdlib>
-#include <type_traits>
 
 #include "src/scalar.hpp"
 
@@ -28,9 +29,8 @@ struct Stack {
     return {other, rows, cols, batch_stride, row_stride, col_stride};
   }
 
-  constexpr operator Stack<const T>() const
-    requires(!std::is_const_v<T>)
-  {
+  template <std::same_as<const T> Const>
+  constexpr operator Stack<Const>() const {
     return over<const T>(data);
   }
 
@@ -69,7 +69,9 @@ struct Stack {
   }
 
   /// Whether neighbours in a column are closer than neighbours in a row.
-  [[nodiscard]] bool is_columnwise() const { return std::abs(row_stride) < std::abs(col_stride); }
+  [[nodiscard]] constexpr bool is_columnwise() const {
+    return std::max(row_stride, -row_stride) < std::max(col_stride, -col_stride);
+  }
 };
 
 }  // namespace shoal

@@ -3,7 +3,7 @@
 // Code that is written for a team runs alike on one CPU thread and on cooperating GPU threads
 // (src/cuda/team.cuh). All members make each call. What one writes, the others see after sync().
 
-#include "src/scalar.hpp"
+#include "src/stack.hpp"
 
 namespace shoal {
 
@@ -18,6 +18,9 @@ struct Solo {
   [[nodiscard]] constexpr Value reduce(Value value, const Combine&) const {
     return value;
   }
+
+  /// Whether `condition` holds in any member.
+  [[nodiscard]] constexpr bool any(bool condition) const { return condition; }
 };
 
 struct Plus {
@@ -34,10 +37,15 @@ struct Larger {
   }
 };
 
-template <class Team>
-SHOAL_HOST_DEVICE bool any_of(const Team& team, bool condition) {
-  return team.reduce(static_cast<int>(condition), Larger()) != 0;
-}
+/// An entry in a search for the largest. Of equal ones, the first counts as larger.
+struct Candidate {
+  double size = 0;
+  Index place = 0;
+
+  friend constexpr bool operator<(Candidate a, Candidate b) {
+    return a.size < b.size || (a.size == b.size && a.place > b.place);
+  }
+};
 
 /// Shares out `body(i)` for i below `count`.
 template <class Team, class Body>
@@ -59,6 +67,16 @@ SHOAL_HOST_DEVICE void share(const Team& team, int rows, int cols, const Body& b
       ++i;
     }
   }
+}
+
+/// Shares out `body(i, j)` over a matrix's entries, in their order in memory.
+template <class Team, class T, class Body>
+SHOAL_HOST_DEVICE void share_entries(const Team& team, const Stack<T>& matrix, const Body& body) {
+  const bool columnwise = matrix.is_columnwise();
+  const auto lines = static_cast<int>(columnwise ? matrix.cols : matrix.rows);
+  const auto length = static_cast<int>(columnwise ? matrix.rows : matrix.cols);
+  share(team, lines, length,
+        [&](int line, int along) { body(columnwise ? along : line, columnwise ? line : along); });
 }
 
 }  // namespace shoal

@@ -61,21 +61,26 @@ shoal_add_gtest(core
   SOURCES core/apply_test.cpp core/copy_test.cpp core/description_test.cpp core/random_test.cpp
           core/types_test.cpp
   LIBRARIES OpenMP::OpenMP_CXX)
-shoal_add_gtest(ops
+shoal_add_gtest(ops ON_DEVICE
   SOURCES ops/matmul_test.cpp ops/resources_test.cpp ops/solvers_test.cpp ops/splitting_test.cpp
           ops/status_test.cpp ops/strides_test.cpp
   LIBRARIES OpenMP::OpenMP_CXX
   SUITES Matmul Splitting Strided)
-shoal_add_gtest(device ON_DEVICE SOURCES device/transfer_test.cpp)
 shoal_add_gtest(tensor ON_DEVICE
   SOURCES tensor/binary_cases_test.cpp tensor/binary_reference.cpp tensor/binary_test.cpp
           tensor/convert_test.cpp tensor/layouts_test.cpp tensor/reduce_test.cpp tensor/support.cpp)
+shoal_add_gtest(device ON_DEVICE
+  SOURCES device/kernels_test.cpp device/transfer_test.cpp $<$<BOOL:${SHOAL_CUDA}>:device/context_test.cpp>
+  LIBRARIES $<TARGET_NAME_IF_EXISTS:CUDA::cudart>)
 shoal_add_gtest(allocation SOURCES ops/allocation_test.cpp)
-shoal_add_gtest(accuracy
+shoal_add_gtest(accuracy ON_DEVICE
   SOURCES accuracy/residual_test.cpp accuracy/singularity_test.cpp
   SUITES Residual)
 if(TARGET shoal::kokkos)
-  shoal_add_gtest(kokkos SOURCES kokkos/kokkos_test.cpp LIBRARIES shoal::kokkos)
+  shoal_add_gtest(kokkos SOURCES kokkos/default_space_test.cpp kokkos/kokkos_test.cpp LIBRARIES shoal::kokkos)
+  if(Kokkos_ENABLE_CUDA)  # Such a Kokkos does not start without a GPU.
+    shoal_test_on_device(gpu kokkos)
+  endif()
 endif()
 if(TARGET shoal::distributed)
   add_subdirectory(distributed)

@@ -7,10 +7,10 @@
 #define SHOAL_SOLVERS_CPU_CAREFUL_INL
 #endif
 
-#include "solvers/cpu/equilibrated.hpp"
-#include "solvers/cpu/singularity.hpp"
 #include "solvers/cpu/tile_solver-inl.hpp"
+#include "solvers/equilibrated.hpp"
 #include "solvers/singular_option.hpp"
+#include "solvers/singularity.hpp"
 #include "src/cpu/batch.hpp"
 
 HWY_BEFORE_NAMESPACE();

@@ -1,5 +1,5 @@
-// Cheap tests by which a fast kernel vouches for its result. They are far stricter than the test of
-// singularity: a matrix that fails one is only handed to the careful path. NaN fails them all.
+// The screens by which a fast kernel vouches for its result. A matrix that fails one is handed to
+// the careful path. NaN fails them all.
 //
 // They see the matrix after row scaling. A column's weight is its largest magnitude there, which
 // makes them blind to the scale of the columns too.
@@ -11,21 +11,11 @@
 #define SHOAL_SOLVERS_CPU_SCREEN_INL
 #endif
 
-#include <algorithm>
-#include <limits>
-
+#include "solvers/screen.hpp"
 #include "src/cpu/pack-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
-
-/// Below this, underflow may have cost a value its precision.
-template <class T>
-inline constexpr Real<T> kTiny = std::numeric_limits<Real<T>>::min() / kEpsilon<T>;
-
-/// The condition number up to which results are trusted. Single precision has no digits to spare.
-template <class T>
-inline constexpr Real<T> kTrustedCondition = sizeof(Real<T>) == sizeof(float) ? 0x1p15F : 0x1p36F;
 
 /// `size` is the sum of |x_ij|, and `row_scales` the sum of the factors that its columns still get.
 template <class T>
@@ -37,13 +27,6 @@ HWY_INLINE Mask<T> inverse_is_in_range(Vec<T> size, Vec<T> row_scales) {
 template <class T>
 HWY_INLINE Mask<T> inverse_is_modest(Vec<T> weighted_size) {
   return hn::Lt(weighted_size, splat<T>(8 * kTrustedCondition<T>));
-}
-
-/// The ratio of pivot to weight that rounding alone could produce in a singular matrix.
-template <class T>
-Real<T> pivot_noise(int n) {
-  const auto size = static_cast<Real<T>>(n);
-  return std::min<Real<T>>(0.125, size * size / (4 * kTrustedCondition<T>));
 }
 
 template <class T>

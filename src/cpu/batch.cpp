@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "src/backend.hpp"
+#include "src/core_stack.hpp"
 #include "src/cpu/blas.hpp"
 #include "src/loop_nest.hpp"
 
@@ -34,7 +35,7 @@ class Batch {
     const auto add_operand = [&](const auto& view, int core_rank) {
       element_sizes_[operands_.size()] = static_cast<Index>(size_of(view.dtype()));
       add_track(operands_.size(), view.layout(), core_rank);
-      operands_.push_back(core_of(view.data(), view.layout(), core_rank));
+      operands_.push_back(core_stack(view.data(), view.layout(), core_rank));
     };
     for (int i = 0; i < std::ssize(call.inputs); ++i) {
       add_operand(call.inputs[i], call.geometry.input_core_ranks[i]);
@@ -97,21 +98,6 @@ class Batch {
   static constexpr Index kEfficientRun = 64;
   /// About ten microseconds' worth, below which waking a thread does not pay.
   static constexpr double kWorkPerThread = 400'000;
-
-  static Stack<std::byte> core_of(const void* data, const Layout& layout, int core_rank) {
-    // Kernels take inputs as const again.
-    Stack<std::byte> stack{static_cast<std::byte*>(const_cast<void*>(data)), 1, 1};
-    const int first = layout.rank() - core_rank;
-    if (core_rank > 0) {
-      stack.rows = layout.extent(first);
-      stack.row_stride = layout.stride(first);
-    }
-    if (core_rank > 1) {
-      stack.cols = layout.extent(first + 1);
-      stack.col_stride = layout.stride(first + 1);
-    }
-    return stack.normalized();
-  }
 
   void share_out(Index matrices) {
     double work = 0;

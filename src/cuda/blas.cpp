@@ -2,6 +2,7 @@
 
 #include <cublas_v2.h>
 #include <cusolverDn.h>
+#include <dlfcn.h>
 
 #include <bit>
 #include <complex>
@@ -16,8 +17,19 @@ constexpr auto pick(Choices... choices) {
   return std::get<2 * kIsComplex<T> + (sizeof(Real<T>) == sizeof(double))>(std::tuple(choices...));
 }
 
-#define SHOAL_ROUTINE(LIBRARY, NAME) \
-  pick<T>(LIBRARY##S##NAME, LIBRARY##D##NAME, LIBRARY##C##NAME, LIBRARY##Z##NAME)
+#define SHOAL_TEXT(NAME) #NAME
+/// A routine of the vendor's header, under the name that the header's macros give it.
+#define SHOAL_FIND(LIBRARY, NAME) \
+  reinterpret_cast<decltype(&(NAME))>(find_routine(Library::LIBRARY, SHOAL_TEXT(NAME)))
+#define SHOAL_ONCE(VALUE)              \
+  [] {                                 \
+    static const auto value = (VALUE); \
+    return value;                      \
+  }()
+#define SHOAL_CUBLAS(NAME) SHOAL_ONCE(SHOAL_FIND(cublas, cublas##NAME))
+#define SHOAL_CUSOLVER(NAME) SHOAL_ONCE(SHOAL_FIND(cusolver, cusolverDn##NAME))
+#define SHOAL_TYPED(LIBRARY, NAME) \
+  pick<T>(LIBRARY(S##NAME), LIBRARY(D##NAME), LIBRARY(C##NAME), LIBRARY(Z##NAME))
 
 /// The libraries' own name for T.
 template <class T>
@@ -25,7 +37,8 @@ using Vendor = decltype(pick<T>(float{}, double{}, cuComplex{}, cuDoubleComplex{
 
 void check(cublasStatus_t status, std::string_view routine) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  fail<SystemError>("cuda", "cuBLAS failed in {}: {}", routine, cublasGetStatusString(status));
+  fail<SystemError>("cuda", "cuBLAS failed in {}: {}", routine,
+                    SHOAL_CUBLAS(GetStatusString)(status));
 }
 
 void check(cusolverStatus_t status, std::string_view routine) {
@@ -41,33 +54,41 @@ cublasOperation_t operation(char transform) {
 
 }  // namespace
 
-Libraries::~Libraries() {
-  if (cublas_ != nullptr) cublasDestroy(cublas_);
-  if (cusolver_ != nullptr) cusolverDnDestroy(cusolver_);
+void* find_routine(Library library, const char* name) {
+  if (void* const linked = dlsym(RTLD_DEFAULT, name)) return linked;
+  const std::string file = library == Library::cublas
+                               ? fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR)
+                               : fmt::format("libcusolver.so.{}", CUSOLVER_VER_MAJOR);
+  void* const loaded = dlopen(file.c_str(), RTLD_LAZY);
+  void* const routine = loaded != nullptr ? dlsym(loaded, name) : nullptr;
+  if (routine == nullptr) fail<SystemError>("cuda", "could not load {}: {}", name, dlerror());
+  return routine;
 }
 
 cublasContext* Libraries::cublas() {
-  if (cublas_ == nullptr) {
+  if (!cublas_) {
     const DeviceScope scope(queue_.device);
+    const auto destroy = SHOAL_CUBLAS(Destroy);
     cublasHandle_t handle = nullptr;
-    check(cublasCreate(&handle), "cublasCreate");
-    Owned<cublasHandle_t, cublasDestroy> owner(handle);
-    check(cublasSetStream(handle, queue_.stream), "cublasSetStream");
-    cublas_ = owner.release();
+    check(SHOAL_CUBLAS(Create)(&handle), "cublasCreate");
+    std::shared_ptr<cublasContext> owner(handle, destroy);
+    check(SHOAL_CUBLAS(SetStream)(handle, queue_.stream), "cublasSetStream");
+    cublas_ = std::move(owner);
   }
-  return cublas_;
+  return cublas_.get();
 }
 
 cusolverDnContext* Libraries::cusolver() {
-  if (cusolver_ == nullptr) {
+  if (!cusolver_) {
     const DeviceScope scope(queue_.device);
+    const auto destroy = SHOAL_CUSOLVER(Destroy);
     cusolverDnHandle_t handle = nullptr;
-    check(cusolverDnCreate(&handle), "cusolverDnCreate");
-    Owned<cusolverDnHandle_t, cusolverDnDestroy> owner(handle);
-    check(cusolverDnSetStream(handle, queue_.stream), "cusolverDnSetStream");
-    cusolver_ = owner.release();
+    check(SHOAL_CUSOLVER(Create)(&handle), "cusolverDnCreate");
+    std::shared_ptr<cusolverDnContext> owner(handle, destroy);
+    check(SHOAL_CUSOLVER(SetStream)(handle, queue_.stream), "cusolverDnSetStream");
+    cusolver_ = std::move(owner);
   }
-  return cusolver_;
+  return cusolver_.get();
 }
 
 template <class T>
@@ -78,7 +99,7 @@ void Blas<T>::gemm(Libraries& libraries, int m, int n, int k, T alpha, StridedMa
   // Copies, since the libraries' complex types are aligned more strictly.
   const auto vendor_alpha = std::bit_cast<V>(alpha);
   const auto vendor_beta = std::bit_cast<V>(beta);
-  check(SHOAL_ROUTINE(cublas, gemmStridedBatched)(
+  check(SHOAL_TYPED(SHOAL_CUBLAS, gemmStridedBatched)(
             libraries.cublas(), operation(a.form.transform), operation(b.form.transform), m, n, k,
             &vendor_alpha, reinterpret_cast<const V*>(a.data), a.form.leading_dimension, a.stride,
             reinterpret_cast<const V*>(b.data), b.form.leading_dimension, b.stride, &vendor_beta,
@@ -90,7 +111,7 @@ template <class T>
 void Blas<T>::getrf_batched(Libraries& libraries, int n, T* const* a, int* pivots, int* info,
                             int count) {
   const DeviceScope scope(libraries.device());
-  check(SHOAL_ROUTINE(cublas, getrfBatched)(
+  check(SHOAL_TYPED(SHOAL_CUBLAS, getrfBatched)(
             libraries.cublas(), n, reinterpret_cast<Vendor<T>* const*>(a), n, pivots, info, count),
         "getrfBatched");
 }
@@ -101,7 +122,7 @@ void Blas<T>::getrs_batched(Libraries& libraries, char transform, int n, int col
   using V = Vendor<T>;
   const DeviceScope scope(libraries.device());
   int bad_argument = 0;  // This routine's info is on the host.
-  const cublasStatus_t status = SHOAL_ROUTINE(cublas, getrsBatched)(
+  const cublasStatus_t status = SHOAL_TYPED(SHOAL_CUBLAS, getrsBatched)(
       libraries.cublas(), operation(transform), n, columns, reinterpret_cast<const V* const*>(lu),
       n, pivots, reinterpret_cast<V* const*>(b), n, &bad_argument, count);
   check(bad_argument == 0 ? status : CUBLAS_STATUS_INVALID_VALUE, "getrsBatched");
@@ -111,8 +132,9 @@ template <class T>
 int Blas<T>::getrf_work(Libraries& libraries, int n) {
   const DeviceScope scope(libraries.device());
   int size = 0;
-  check(SHOAL_ROUTINE(cusolverDn, getrf_bufferSize)(libraries.cusolver(), n, n, nullptr, n, &size),
-        "getrf_bufferSize");
+  check(
+      SHOAL_TYPED(SHOAL_CUSOLVER, getrf_bufferSize)(libraries.cusolver(), n, n, nullptr, n, &size),
+      "getrf_bufferSize");
   return size;
 }
 
@@ -120,8 +142,8 @@ template <class T>
 void Blas<T>::getrf(Libraries& libraries, int n, T* a, T* work, int* pivots, int* info) {
   using V = Vendor<T>;
   const DeviceScope scope(libraries.device());
-  check(SHOAL_ROUTINE(cusolverDn, getrf)(libraries.cusolver(), n, n, reinterpret_cast<V*>(a), n,
-                                         reinterpret_cast<V*>(work), pivots, info),
+  check(SHOAL_TYPED(SHOAL_CUSOLVER, getrf)(libraries.cusolver(), n, n, reinterpret_cast<V*>(a), n,
+                                           reinterpret_cast<V*>(work), pivots, info),
         "getrf");
 }
 
@@ -130,13 +152,11 @@ void Blas<T>::getrs(Libraries& libraries, char transform, int n, int columns, co
                     const int* pivots, T* b, int* info) {
   using V = Vendor<T>;
   const DeviceScope scope(libraries.device());
-  check(SHOAL_ROUTINE(cusolverDn, getrs)(libraries.cusolver(), operation(transform), n, columns,
-                                         reinterpret_cast<const V*>(lu), n, pivots,
-                                         reinterpret_cast<V*>(b), n, info),
+  check(SHOAL_TYPED(SHOAL_CUSOLVER, getrs)(libraries.cusolver(), operation(transform), n, columns,
+                                           reinterpret_cast<const V*>(lu), n, pivots,
+                                           reinterpret_cast<V*>(b), n, info),
         "getrs");
 }
-
-#undef SHOAL_ROUTINE
 
 #define SHOAL_INSTANTIATE(T) template struct Blas<T>;
 SHOAL_FOR_EACH_FLOATING_TYPE(SHOAL_INSTANTIATE)

@@ -2,7 +2,8 @@
 
 // cuBLAS and cuSOLVER, on column-major matrices in device memory.
 
-#include <cstddef>
+#include <cstdint>
+#include <memory>
 
 #include "src/blas_operand.hpp"
 #include "src/cuda/runtime.hpp"
@@ -15,13 +16,16 @@ namespace shoal::cuda {
 /// The most matrices, and the most right-hand sides, that one call of the libraries is given.
 inline constexpr Index kMaxVendorCount = 65535;
 
+enum class Library : std::uint8_t { cublas, cusolver };
+
+/// A routine that the program has linked, or else one from the library, which is then loaded.
+/// Linking them would cost every process, even on a CPU, 250 MB and 0.1 s at its start.
+void* find_routine(Library library, const char* name);
+
 /// The handles of one stream. Each is made on first use, since that takes long.
 class Libraries {
  public:
   explicit Libraries(const Queue& queue) : queue_(queue) {}
-  Libraries(const Libraries&) = delete;
-  Libraries& operator=(const Libraries&) = delete;
-  ~Libraries();
 
   [[nodiscard]] int device() const { return queue_.device; }
   cublasContext* cublas();
@@ -29,8 +33,8 @@ class Libraries {
 
  private:
   const Queue& queue_;
-  cublasContext* cublas_ = nullptr;
-  cusolverDnContext* cusolver_ = nullptr;
+  std::shared_ptr<cublasContext> cublas_;
+  std::shared_ptr<cusolverDnContext> cusolver_;
 };
 
 /// Matrices `stride` elements apart. An input's stride may be 0.

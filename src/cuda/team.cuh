@@ -5,19 +5,21 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "src/cuda/launch.cuh"
 #include "src/team.hpp"
 
 namespace shoal::cuda {
 
-/// Applies a shuffle of 32 bits to a value of any size.
+/// Applies a shuffle of one word to a value of any size.
 template <class Value, class Shuffle>
 __device__ Value shuffle_words(const Value& value, const Shuffle& shuffle) {
-  std::array<int, ceil_div(sizeof(Value), sizeof(int))> words = {};
+  using Word = std::conditional_t<sizeof(Value) % sizeof(long long) == 0, long long, int>;
+  std::array<Word, ceil_div(sizeof(Value), sizeof(Word))> words = {};
   memcpy(&words, &value, sizeof(Value));
 #pragma unroll
-  for (int& word : words) word = shuffle(word);
+  for (Word& word : words) word = shuffle(word);
   Value result;
   memcpy(static_cast<void*>(&result), &words, sizeof(Value));
   return result;
@@ -38,10 +40,20 @@ struct Lanes {
   [[nodiscard]] __device__ Value reduce(Value value, const Combine& combine) const {
 #pragma unroll
     for (int distance = Size / 2; distance > 0; distance /= 2) {
-      const auto partner = [&](int word) { return __shfl_xor_sync(kWholeWarp, word, distance); };
+      const auto partner = [&](auto word) { return __shfl_xor_sync(kWholeWarp, word, distance); };
       value = combine(value, shuffle_words(value, partner));
     }
     return value;
+  }
+
+  [[nodiscard]] __device__ bool any(bool condition) const {
+    if constexpr (Size == 1) {
+      return condition;
+    } else {
+      const unsigned members = kWholeWarp >> (kWarpSize - Size)
+                                                 << (threadIdx.x % kWarpSize / Size * Size);
+      return (__ballot_sync(kWholeWarp, condition) & members) != 0;
+    }
   }
 
   /// The value that member `source` has.
@@ -51,7 +63,7 @@ struct Lanes {
       return value;
     } else {
       return shuffle_words(value,
-                           [&](int word) { return __shfl_sync(kWholeWarp, word, source, Size); });
+                           [&](auto word) { return __shfl_sync(kWholeWarp, word, source, Size); });
     }
   }
 
@@ -81,6 +93,10 @@ struct Block {
     }
     sync();
     return value;
+  }
+
+  [[nodiscard]] __device__ bool any(bool condition) const {
+    return __syncthreads_or(condition) != 0;
   }
 
   /// `needed` is the same in all threads.

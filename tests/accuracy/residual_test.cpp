@@ -129,15 +129,17 @@ class Residual : public OpTest {
 SHOAL_TEST_ON_EVERY_TARGET(Residual);
 
 TEST_P(Residual, EverySizeToForty) {
-  for (Index n = 1; n <= 40 && !HasFailure(); ++n) sweep(n, n <= 12 ? 8 : 2);
+  for (const Index n : share_of(sizes_to(40))) {
+    if (!HasFailure()) sweep(n, n <= 12 ? 8 : 2);
+  }
 }
 
 TEST_P(Residual, MediumSizes) {
-  for (const Index n : {47, 54, 63, 64, 65, 89, 100, 128, 129, 191, 256}) sweep(n, 1);
+  for (const Index n : share_of({47, 54, 63, 64, 65, 89, 100, 128, 129, 191, 256})) sweep(n, 1);
 }
 
 TEST_P(Residual, SizesForLapack) {
-  for (const Index n : {257, 600}) sweep(n, 1);
+  for (const Index n : share_of({257, 600})) sweep(n, 1);
 }
 
 }  // namespace

@@ -15,7 +15,10 @@ namespace {
 
 constexpr std::array<Index, 14> kSizes{2, 3, 4, 5, 6, 8, 11, 16, 20, 25, 32, 47, 100, 257};
 
-constexpr Index samples_for(Index n) { return std::clamp<Index>(30000 / (n * n), 2, 400); }
+Index samples_for(Index n) {
+  return std::clamp<Index>((is_simulated() ? 3000 : 30000) / (n * n), 2,
+                           is_simulated() ? 100 : 400);
+}
 
 Array batch_of(Index count, const std::function<Array()>& make) {
   std::vector<Array> matrices;
@@ -41,7 +44,7 @@ class RankDeficient : public OpTest {
                        double share_for_solve = 0) {
     std::vector<Array> batches;
     Index total = 0;
-    for (const Index n : kSizes) {
+    for (const Index n : share_of(kSizes)) {
       batches.push_back(batch_of(samples_for(n), [&] { return make(n); }));
       total += batches.back().count();
     }
@@ -98,10 +101,11 @@ TEST_P(RankDeficient, DenseIntegersWithOneDependentLine) {
 TEST_P(RankDeficient, LargeDenseIntegersWithOneDependentLine) {
   // Rounding noise grows with n, and lets such a matrix pass for one that is only ill-conditioned.
   const Index n = kLargestOwnSize + 1;
+  const Index count = is_simulated() ? 3 : 40;
   const Array a =
-      batch_of(40, [&] { return with_dependent_row(random(), random().integers({n, n}, 99)); });
+      batch_of(count, [&] { return with_dependent_row(random(), random().integers({n, n}, 99)); });
   for (const Op* op : {&inverse_op(), &solve_vector_op()}) {
-    EXPECT_EQ(run(random().problem_around(*op, a)).statuses, Statuses(40, Status::singular))
+    EXPECT_EQ(run(random().problem_around(*op, a)).statuses, Statuses(count, Status::singular))
         << op->name;
   }
 }
@@ -126,7 +130,7 @@ class Scaled : public OpTest {
   /// Scales the rows or columns of well-conditioned matrices by powers of two, which is exact, and
   /// judges the results with the scaling undone. A norm of the scaled matrix would hide any error.
   void expect_accurate(bool scale_rows, const std::function<Array(Index)>& make) {
-    for (const Index n : kSizes) {
+    for (const Index n : share_of(kSizes)) {
       const Array plain = batch_of(samples_for(n) / 4 + 1, [&] { return make(n); });
       const Array scales = wild_scales({plain.count(), n, 1});
       const auto by_row = [&](Array a) {
@@ -154,7 +158,7 @@ class Scaled : public OpTest {
 
   /// Scaling both sides cannot always be undone, but it must not make a matrix fail.
   void expect_accepted_with_both_sides_scaled(const std::function<Array(Index)>& make) {
-    for (const Index n : kSizes) {
+    for (const Index n : share_of(kSizes)) {
       Array a = batch_of(samples_for(n) / 4 + 1, [&] { return make(n); });
       const Array rows = wild_scales({a.count(), n, 1});
       const Array columns = wild_scales({a.count(), n, 1});
@@ -207,7 +211,7 @@ TEST_P(Scaled, SparseRowsAndColumns) {
 }
 
 TEST_P(Scaled, RightSidesOfVeryDifferentSizes) {
-  for (const Index n : kSizes) {
+  for (const Index n : share_of(kSizes)) {
     Problem problem = random().problem(solve_op(), {2}, n, 3);
     const double tiny = smallest(dtype()) / epsilon(dtype());
     for (Index row = 0; row < 2 * n; ++row) {

@@ -8,6 +8,10 @@ function(add_example_tests suite directory)
   add_test(NAME ${suite}.SolveWithStatus COMMAND ${directory}/solve_with_status)
   if(TARGET sharded_inverse)
     shoal_add_mpi_test(${suite}.ShardedInverse 3 ${directory}/sharded_inverse)
+    if(Kokkos_ENABLE_CUDA)
+      set_tests_properties(${suite}.ShardedInverse PROPERTIES
+        SKIP_REGULAR_EXPRESSION "cudaErrorInsufficientDriver;cudaErrorNoDevice")
+    endif()
   endif()
 endfunction()
 
@@ -35,3 +39,6 @@ add_test(NAME Package.InstallsAndBuilds COMMAND ${CMAKE_COMMAND}
 set_tests_properties(Package.InstallsAndBuilds PROPERTIES FIXTURES_SETUP package)
 
 add_example_tests(Examples ${PROJECT_BINARY_DIR}/examples)
+if(TARGET sharded_inverse AND Kokkos_ENABLE_CUDA)
+  set_tests_properties(Examples.ShardedInverse PROPERTIES LABELS gpu)
+endif()

@@ -59,7 +59,7 @@ class Matmul : public OpTest {
 SHOAL_TEST_ON_EVERY_TARGET(Matmul);
 
 TEST_P(Matmul, CoversEveryTileTail) {
-  for (Index m = 1; m <= 13; ++m) {
+  for (const Index m : share_of(sizes_to(13))) {
     for (Index n = 1; n <= 67; ++n) {
       const Index k = random().integer(1, 9);
       ASSERT_TRUE(solves(product(matmul_op(), 2, {m, k, n})));
@@ -109,9 +109,9 @@ TEST_P(Matmul, GivesTheSameBitsInEveryLayoutWithAnyOptions) {
   for (int trial = 0; trial < 200; ++trial) {
     const auto extent = [&] { return random().integer(1, trial % 2 == 0 ? 4 : 14); };
     const Problem problem = product(matmul_op(), 17, {extent(), extent(), extent()}, any_options());
-    const Array expected = run(problem).output;
+    const Outcome expected = run(problem);
     for (const Placement& placement : {Placement{{Arrangement::interleaved}}, any_placement()}) {
-      ASSERT_TRUE(same_bits(run(problem, placement).output, expected)) << problem << placement;
+      ASSERT_TRUE(agree(problem, run(problem, placement), expected)) << placement;
     }
   }
 }

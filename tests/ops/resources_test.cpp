@@ -30,7 +30,7 @@ constexpr Index busy_count(Index n) { return std::max<Index>(2, 60000 / (n * n))
 
 TEST_P(Workspace, TheQueriedSizeIsEnoughAtAnyAlignmentAndWithAnyContents) {
   for (const Op* op : matrix_ops()) {
-    for (const Index n : sizes_of_every_kernel()) {
+    for (const Index n : share_of(sizes_of_every_kernel())) {
       Problem problem = random().problem(*op, {n % 8 == 4 ? busy_count(n) : count_for(n)}, n, 7);
       // A doubtful matrix takes the path that needs the most.
       problem.inputs[0].set_matrix(1, random().invertible({}, n, 1 / epsilon(dtype())));
@@ -51,7 +51,7 @@ TEST_P(Workspace, TheQueriedSizeIsEnoughAtAnyAlignmentAndWithAnyContents) {
 
       const Outcome outcome = call.outcome();
       ASSERT_TRUE(outcome.statuses == expected.statuses) << problem << placement;
-      if (n <= kLargestOwnSize) {
+      if (keeps_bits(problem)) {
         ASSERT_TRUE(same_bits(outcome.output, expected.output)) << problem << placement;
       }
       copy(supplied, memory, view(bytes.data(), memory.shape()));
@@ -95,8 +95,9 @@ TEST_P(Workspace, IsBoundedWhateverTheBatch) {
             << op->name << ' ' << n << ' ' << arrangement;
         // Each thread holds a few matrices, and stages at most 16 MiB of interleaved ones.
         const std::size_t per_thread = (std::size_t{17} << 20) + 8 * n * n * size_of(dtype());
-        ASSERT_LT(std::max(need(1'000'000), need(10'000'000'000)), ctx().threads() * per_thread)
-            << op->name << ' ' << n;
+        const std::size_t limit =
+            tests_cuda() ? std::size_t{264} << 20 : ctx().threads() * per_thread;
+        ASSERT_LT(std::max(need(1'000'000), need(10'000'000'000)), limit) << op->name << ' ' << n;
       }
     }
   }
@@ -131,7 +132,7 @@ TEST_P(Guest, ACallInASingleConstructDoesAllOfItsOwnWork) {
 #pragma omp parallel num_threads(2)
 #pragma omp single
     call.run();
-    EXPECT_TRUE(same_bits(call.outcome().output, run(problem).output)) << problem;
+    EXPECT_TRUE(agree(problem, call.outcome(), run(problem)));
   }
 }
 
@@ -145,6 +146,7 @@ std::set<std::string> thread_ids() {
 }
 
 TEST_P(Guest, UsesNoMoreThreadsThanItWasGiven) {
+  if (tests_cuda()) GTEST_SKIP() << "the driver starts threads of its own";
   for (const int allowed : {1, 2}) {
     // OpenMP keeps a pool for each thread, so a new thread starts with none and keeps all it gets.
     std::thread([&] {

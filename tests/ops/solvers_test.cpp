@@ -53,7 +53,7 @@ TEST_P(Inverse, MatchesAWorkedExample) {
 }
 
 TEST_P(Inverse, TakesBatchesPastGpuLaunchLimits) {
-  for (const Index count : {65536, 524281}) {
+  for (const Index count : share_of({65536, 524281})) {
     const Outcome outcome = run({&inverse_op(), {diagonal({2, 4}).broadcast_to({count})}});
     EXPECT_TRUE(is_near(outcome.output, diagonal({0.5, 0.25}).broadcast_to({count})));
     EXPECT_TRUE(outcome.statuses == Statuses(count, Status::ok));
@@ -137,22 +137,22 @@ TEST_P(Solve, ReadsATwoAxisRightSideAsOneMatrix) {
 }
 
 TEST_P(Solve, TakesAnyNumberOfRightSides) {
-  for (const Index n : kSmallSizes) {
+  for (const Index n : share_of(kSmallSizes)) {
     for (const Index k :
          {Index{0}, Index{1}, Index{2}, Index{3}, Index{7}, 16 - n % 16, n, Index{67}}) {
       const Problem problem = random().problem(solve_op(), {count_for(n)}, n, k);
       const Outcome outcome = run(problem);
       ASSERT_TRUE(is_right(problem, outcome, dtype()));
       for (const Arrangement arrangement : kPackedArrangements) {
-        ASSERT_TRUE(same_bits(run(problem, {{arrangement}, true}).output, outcome.output))
-            << problem << " in place, " << arrangement;
+        ASSERT_TRUE(agree(problem, run(problem, {{arrangement}, true}), outcome))
+            << "in place, " << arrangement;
       }
     }
   }
 }
 
 TEST_P(Solve, TakesVeryManyRightSides) {
-  for (const Index n : {2, 9, 30}) {
+  for (const Index n : share_of({2, 9, 30})) {
     const Problem problem = random().problem(solve_op(), {3}, n, 1025);
     for (const Arrangement arrangement : kPackedArrangements) {
       ASSERT_TRUE(solves(problem, {{arrangement}, arrangement != Arrangement::row_major}));

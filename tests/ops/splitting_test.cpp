@@ -11,6 +11,10 @@ namespace {
 
 class Splitting : public OpTest {
  protected:
+  void SetUp() override {
+    if (GetParam().context.algorithm == Algorithm::vendor)
+      GTEST_SKIP() << "it promises accuracy only";
+  }
   /// Matrices that take different paths through a kernel: plain, needing row scaling, doubtful,
   /// singular and non-finite. A path chosen for a whole SIMD group would show in its neighbours.
   Problem varied_problem(const Op& op, Index count, Index n) {
@@ -50,9 +54,10 @@ TEST_P(Splitting, BatchSizePositionAndNeighboursDoNotMatter) {
   std::iota(sizes.begin(), sizes.end(), 1);
   sizes.insert(sizes.end(), {32, 47, 64, 128});
   for (const Op* op : matrix_ops()) {
-    for (const Index n : sizes) {
+    for (const Index n : share_of(sizes)) {
       const Index count = std::max<Index>(count_for(n), 3);
       const Problem problem = varied_problem(*op, count, n);
+      if (!keeps_bits(problem)) continue;
       const Outcome whole = run(problem);
       for (const Index part : {1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 71}) {
         if (part > count) break;
@@ -67,7 +72,7 @@ TEST_P(Splitting, BatchSizePositionAndNeighboursDoNotMatter) {
 
 TEST_P(Splitting, AMatrixAloneMatchesItselfInABatch) {
   for (const Op* op : matrix_ops()) {
-    for (const Index n : {2, 3, 4, 6, 13, 29}) {
+    for (const Index n : share_of({2, 3, 4, 6, 13, 29})) {
       const Problem problem = varied_problem(*op, 33, n);
       const Outcome whole = run(problem);
       for (Index index = 0; index < 33; ++index) {
@@ -79,6 +84,7 @@ TEST_P(Splitting, AMatrixAloneMatchesItselfInABatch) {
 }
 
 TEST_P(Splitting, ThreadCountDoesNotMatter) {
+  if (tests_cuda()) GTEST_SKIP() << "a GPU uses no CPU threads";
   struct Batch {
     Index count;
     Index n;

@@ -63,7 +63,7 @@ TEST_P(Failing, SingularMatricesThatOtherLibrariesAccept) {
 
 TEST_P(Failing, NeighboursKeepTheirBits) {
   for (const Op* op : solvers()) {
-    for (const Index n : sizes_of_every_kernel()) {
+    for (const Index n : share_of(sizes_of_every_kernel())) {
       const Index count = n > kLargestOwnSize ? 7 : std::max<Index>(count_for(n), 11);
       Problem problem = random().problem(*op, {count}, n);
       Array expected = run(problem).output;
@@ -74,7 +74,7 @@ TEST_P(Failing, NeighboursKeepTheirBits) {
         statuses[order[kind]] = spoil(problem.inputs[0], order[kind], kind, random());
         expected.set_matrix(order[kind], failed);
       }
-      if (n > kLargestOwnSize) {
+      if (!keeps_bits(problem)) {
         ASSERT_TRUE(solves(problem, {.in_place = true}, statuses));
         continue;
       }
@@ -93,7 +93,7 @@ TEST_P(Failing, NeighboursKeepTheirBits) {
 TEST_P(Failing, ANonFiniteValueIsFoundInEveryPosition) {
   std::vector<Scalar> poisons{kNaN, kInfinity};
   if (is_complex(dtype())) poisons.insert(poisons.end(), {{1, kNaN}, {0, -kInfinity}});
-  for (const Index n : {1, 2, 3, 4, 5, 9, 17, 27}) {
+  for (const Index n : share_of({1, 2, 3, 4, 5, 9, 17, 27})) {
     // The identity hides a bad value best: 1 / inf is finite, and zeros invite skipping.
     const Index count = std::min<Index>(n * n, 100);
     for (const Scalar poison : poisons) {
@@ -156,7 +156,7 @@ TEST_P(Failing, AResultThatOverflowsIsNonFinite) {
 }
 
 TEST_P(Failing, ExactRefusesOnlyZeroPivotsAndNonFiniteValues) {
-  for (const Index n : sizes_of_every_kernel()) {
+  for (const Index n : share_of(sizes_of_every_kernel())) {
     if (n == 1) continue;
     const Array a = stack({barely_invertible(n, dtype()), filled({n, n}, 1), filled({n, n}, kNaN)});
     for (const Op* op : solvers()) {
@@ -192,7 +192,7 @@ TEST_P(Failing, WithoutAStatusArrayTheCallFinishesThenThrows) {
       }
       const Outcome reported = run(problem, {{arrangement}});
       EXPECT_TRUE(reported.statuses == statuses) << problem << arrangement;
-      EXPECT_TRUE(same_bits(call.outcome().output, reported.output));
+      EXPECT_TRUE(agree(problem, {call.outcome().output, statuses}, reported));
     }
   }
 }

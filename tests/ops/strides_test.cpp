@@ -2,7 +2,7 @@
 // and every operand lies against an inaccessible page.
 
 #include <array>
-#include <system_error>
+#include <stdexcept>
 #include <vector>
 
 #include "tests/support/fixture.hpp"
@@ -18,13 +18,7 @@ class Strided : public OpTest {
     const Outcome first = run(problem);
     ASSERT_TRUE(is_right(problem, first, dtype()));
     for (const Placement& placement : placements) {
-      const Outcome outcome = run(problem, placement);
-      ASSERT_EQ(outcome.statuses, first.statuses) << problem << placement;
-      const testing::AssertionResult same = same_bits(outcome.output, first.output);
-      if (same) continue;
-      ASSERT_GT(problem.inputs[0].rows(), kLargestOwnSize)
-          << problem << placement << ": " << same.message();
-      ASSERT_TRUE(is_right(problem, outcome, dtype())) << placement;
+      ASSERT_TRUE(agree(problem, run(problem, placement), first)) << placement;
     }
   }
 
@@ -54,7 +48,7 @@ SHOAL_TEST_ON_EVERY_TARGET(Strided);
 
 TEST_P(Strided, EveryLayoutGivesTheSameBits) {
   for (const Op* op : matrix_ops()) {
-    for (const Index n : kSmallSizes) {
+    for (const Index n : share_of(kSmallSizes)) {
       const Problem problem = random().problem(*op, {count_for(n)}, n, n % 2 == 0 ? n : 3);
       expect_alike(problem, uniform_placements(false, Fence::after));
       expect_alike(problem, uniform_placements(op->reports_status, Fence::before));
@@ -66,7 +60,7 @@ TEST_P(Strided, EveryLayoutGivesTheSameBits) {
 TEST_P(Strided, WholeSimdGroupsStayInsideTheirOperands) {
   // With no tail, the fast loads and stores themselves reach the fence.
   for (const Op* op : matrix_ops()) {
-    for (Index n = 1; n <= 18; ++n) {
+    for (const Index n : share_of(sizes_to(18))) {
       std::vector<Placement> placements;
       for (const Arrangement arrangement : kPackedArrangements) {
         placements.push_back({{arrangement}, false, Fence::after});
@@ -79,7 +73,7 @@ TEST_P(Strided, WholeSimdGroupsStayInsideTheirOperands) {
 
 TEST_P(Strided, LargeMatricesTakeEveryLayout) {
   for (const Op* op : matrix_ops()) {
-    for (const Index n : {kLargestOwnSize, kLargestOwnSize + 1}) {
+    for (const Index n : share_of({kLargestOwnSize, kLargestOwnSize + 1})) {
       std::vector<Placement> placements = mixed_placements();
       placements.resize(2);
       placements.push_back({{Arrangement::column_major}, op->reports_status, Fence::before});
@@ -91,8 +85,8 @@ TEST_P(Strided, LargeMatricesTakeEveryLayout) {
 
 TEST_P(Strided, BatchesHaveAnyNumberOfAxes) {
   for (const Op* op : matrix_ops()) {
-    for (const Shape& batch : {Shape{}, Shape{1, 1}, Shape{3, 19}, Shape{19, 3}, Shape{2, 1, 17},
-                               Shape{2, 3, 1, 2, 2, 2}}) {
+    for (const Shape& batch : share_of(std::array{Shape{}, Shape{1, 1}, Shape{3, 19}, Shape{19, 3},
+                                                  Shape{2, 1, 17}, Shape{2, 3, 1, 2, 2, 2}})) {
       for (const Index n : {3, 9, 26}) {
         if (n > 9 && batch.count() > 40) continue;
         const Problem problem = random().problem(*op, batch, n);
@@ -111,7 +105,7 @@ TEST_P(Strided, BatchAxesBroadcast) {
                                                   {Shape{2, 1, 3}, Shape{4, 1}}};
   for (const Op* op : matrix_ops()) {
     if (op->inputs.size() == 1) continue;
-    for (const auto& [of_a, of_b] : batches) {
+    for (const auto& [of_a, of_b] : share_of(batches)) {
       for (const Index n : {2, 7, 26}) {
         Problem problem = random().problem(*op, of_b, n);
         problem.inputs[0] = random().invertible(of_a, n);
@@ -124,7 +118,7 @@ TEST_P(Strided, BatchAxesBroadcast) {
 TEST_P(Strided, InputsMayHaveZeroStrides) {
   using enum Arrangement;
   for (const Op* op : matrix_ops()) {
-    for (const Index n : {Index{3}, Index{8}, Index{26}, kLargestOwnSize + 1}) {
+    for (const Index n : share_of({3, 8, 26, kLargestOwnSize + 1})) {
       const Index count = count_for(n);
       Problem problem =
           random().problem_around(*op, random().invertible({}, n).broadcast_to({count}));
@@ -193,7 +187,7 @@ TEST_P(Strided, OffsetsPassThirtyTwoBits) {
       {{3, 9, 9}, {kFar, 1, 9}},        {{3, 30, 30}, {kFar, 30, 1}},
       {{2, 30, 30}, {30, 1, kFar / 8}}, {{2, large, large}, {2 * kFar, large, 1}},
       {{1, large, large}, {0, kFar, 1}}};
-  for (const Layout& layout : layouts) {
+  for (const Layout& layout : share_of(layouts)) {
     const Index count = layout.extent(0);
     const Index n = layout.extent(1);
     const Index bytes =
@@ -201,7 +195,8 @@ TEST_P(Strided, OffsetsPassThirtyTwoBits) {
     std::vector<Tensor> memory;
     try {
       for (int i = 0; i < 3; ++i) memory.push_back(fenced_bytes(ctx(), bytes));
-    } catch (const std::system_error& error) {
+    } catch (const std::runtime_error& error) {
+      if (tests_cuda()) continue;  // A GPU takes the layouts that it has the memory for.
       GTEST_SKIP() << "no address space for " << bytes << " bytes: " << error.what();
     }
     const auto spread = [&](std::size_t i, const Array& values) {

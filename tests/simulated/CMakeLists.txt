@@ -36,7 +36,7 @@ target_sources(shoal_simulated PRIVATE ${kernels})
 function(shoal_add_simulated target)
   add_executable(${target}_simulated $<TARGET_OBJECTS:${target}>)
   get_target_property(needed ${target} LINK_LIBRARIES)
-  list(FILTER needed EXCLUDE REGEX "^CUDA::|^::@")
+  list(FILTER needed EXCLUDE REGEX "CUDA::|^::@")
   # It comes first and defines all that the real libraries do, so the linker drops those.
   target_link_libraries(${target}_simulated PRIVATE shoal_simulated ${needed})
   target_link_options(${target}_simulated PRIVATE LINKER:--as-needed)

@@ -15,8 +15,12 @@
 
 namespace shoal::simulated {
 
-/// Ends the process, with the rule that was broken, unless `holds`.
-void require(bool holds, const char* rule);
+/// Ends the process, and prints the rule.
+[[noreturn]] void break_rule(const char* rule);
+
+inline void require(bool holds, const char* rule) {
+  if (!holds) break_rule(rule);
+}
 
 /// Whether the whole range lies in one allocation on a GPU.
 bool is_device_memory(const void* data, std::size_t bytes = 1);

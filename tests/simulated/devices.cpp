@@ -18,8 +18,7 @@ int device_count() {
 
 }  // namespace
 
-void require(bool holds, const char* rule) {
-  if (holds) return;
+void break_rule(const char* rule) {
   std::fprintf(stderr, "simulated device: %s\n", rule);
   std::abort();
 }

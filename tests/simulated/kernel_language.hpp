@@ -43,7 +43,7 @@ cudaError_t launch(const cudaLaunchConfig_t* config, void (*kernel)(Body), const
 std::uint64_t shuffle_word(unsigned mask, std::uint64_t word, unsigned source);
 
 template <class T>
-T shuffle(unsigned mask, T value, unsigned source) {
+[[gnu::always_inline]] inline T shuffle(unsigned mask, T value, unsigned source) {
   static_assert(std::is_arithmetic_v<T>);
   std::uint64_t word = 0;
   std::memcpy(&word, &value, sizeof(T));
@@ -56,16 +56,21 @@ T shuffle(unsigned mask, T value, unsigned source) {
 
 void __syncthreads();
 void __syncwarp(unsigned mask = 0xffffffff);
-int __any_sync(unsigned mask, int condition);
+int __syncthreads_or(int condition);
+unsigned __ballot_sync(unsigned mask, int condition);
+
+inline int __any_sync(unsigned mask, int condition) {
+  return __ballot_sync(mask, condition) != 0 ? 1 : 0;
+}
 
 template <class T>
-T __shfl_sync(unsigned mask, T value, int source, int width = 32) {
+[[gnu::always_inline]] inline T __shfl_sync(unsigned mask, T value, int source, int width = 32) {
   return shoal::simulated::shuffle(mask, value,
                                    threadIdx.x % 32 / width * width + (source & (width - 1)));
 }
 
 template <class T>
-T __shfl_xor_sync(unsigned mask, T value, int distance) {
+[[gnu::always_inline]] inline T __shfl_xor_sync(unsigned mask, T value, int distance) {
   return shoal::simulated::shuffle(mask, value, threadIdx.x % 32 ^ distance);
 }
 

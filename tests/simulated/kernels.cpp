@@ -56,10 +56,12 @@ auto& threads = *new std::array<Thread, 1024>;
 auto& shared_limits = *new std::map<std::pair<int, const void*>, std::size_t>;
 const std::function<void()>* thread_body = nullptr;
 bool backwards = false;
+bool block_voted = false;
 
 Thread& self() { return threads[threadIdx.x]; }
 
-void suspend(State state) {
+// Inlined, since every return that follows a switch of stacks is mispredicted.
+[[gnu::always_inline]] inline void suspend(State state) {
   Thread& thread = self();
   thread.state = state;
   thread.scheduler = std::move(thread.scheduler).resume();
@@ -95,9 +97,10 @@ void run_warp(std::span<Thread> lanes) {
             "not all 32 lanes came to the same shuffle, vote or warp barrier");
     std::array<std::uint64_t, kWarp> words{};
     std::ranges::transform(lanes, words.begin(), &Thread::word);
-    const bool any = state == State::in_vote && std::ranges::max(words) != 0;
+    std::uint64_t ballot = 0;
+    for (unsigned i = 0; state == State::in_vote && i < kWarp; ++i) ballot |= words[i] << i;
     for (Thread& lane : lanes) {
-      lane.word = state == State::in_shuffle ? words[lane.source] : static_cast<std::uint64_t>(any);
+      lane.word = state == State::in_shuffle ? words[lane.source] : ballot;
       lane.state = State::ready;
     }
   }
@@ -115,6 +118,7 @@ void run_block(std::span<Thread> block) {
     }
     waiting = std::ranges::count(block, State::at_barrier, &Thread::state);
     require(waiting == 0 || waiting == block.size(), "not all threads came to __syncthreads");
+    block_voted = std::ranges::count(block, 1U, &Thread::word) > 0;
   } while (waiting > 0);
 }
 
@@ -136,7 +140,8 @@ void run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& bod
   require(std::ranges::count(guard, 'x') == std::ssize(guard), "shared memory was overrun");
 }
 
-std::uint64_t meet_warp(State state, unsigned mask, std::uint64_t word) {
+[[gnu::always_inline]] inline std::uint64_t meet_warp(State state, unsigned mask,
+                                                      std::uint64_t word) {
   require(mask == 0xffffffff, "only whole warps are simulated");
   self().word = word;
   suspend(state);
@@ -179,9 +184,14 @@ using namespace shoal::simulated;
 void __syncthreads() { suspend(State::at_barrier); }
 void __syncwarp(unsigned mask) { meet_warp(State::at_warp_barrier, mask, 0); }
 
-int __any_sync(unsigned mask, int condition) {
-  return static_cast<int>(
-      meet_warp(State::in_vote, mask, static_cast<std::uint64_t>(condition != 0)));
+int __syncthreads_or(int condition) {
+  self().word = condition != 0 ? 1 : 0;
+  suspend(State::at_barrier);
+  return block_voted ? 1 : 0;
+}
+
+unsigned __ballot_sync(unsigned mask, int condition) {
+  return static_cast<unsigned>(meet_warp(State::in_vote, mask, condition != 0 ? 1 : 0));
 }
 
 void __pipeline_memcpy_async(void* to, const void* from, std::size_t bytes) {

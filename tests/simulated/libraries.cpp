@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <vector>
 
+#include "src/cpu/blas.hpp"
 #include "tests/simulated/device.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
@@ -60,6 +62,7 @@ void enqueue_batch(const cublasContext* handle, int count, Long elements, const 
   require(count >= 1 && count <= 65535, "a call has no matrices, or more than 65535");
   require(count == 1 || count * elements < Long{1} << 31, "a batch has 2^31 elements or more");
   enqueue(handle->stream, [=] {
+    const cpu::BlasThreads alone(1);
     for (Long i = 0; i < count; ++i) work(i);
   });
 }
@@ -107,6 +110,18 @@ void substitute(Getrs<T>* routine, cublasOperation_t operation, int n, int colum
   routine(letter(operation), n, columns, lu, lda, pivots, b, ldb, &info, 1);
 }
 
+template <class R, class T>
+void invert(Getrs<T>* routine, int n, const T* lu, int lda, const int* pivots, T* x, int ldx) {
+  require_matrix(x, n, n, ldx);
+  require(x != lu, "an inverse may not replace its factors");
+  for (Long j = 0; j < n; ++j) {
+    std::fill_n(x + j * ldx, n, T{});
+    *reinterpret_cast<R*>(x + j * ldx + j) = 1;
+  }
+  int info = 0;
+  routine('N', n, n, lu, lda, pivots, x, ldx, &info, 1);
+}
+
 int getrf_work(int n) { return 3 * n + 5; }
 
 }  // namespace
@@ -143,6 +158,34 @@ using namespace shoal::simulated;
     *info = 0;                                                                                    \
     enqueue_batch(handle, count, Long{n} * std::max(n, columns), [=](Long i) {                    \
       substitute<T>(x##getrs_, op, n, columns, lu[i], lda, pivots + i * n, b[i], ldb);            \
+    });                                                                                           \
+    return CUBLAS_STATUS_SUCCESS;                                                                 \
+  }                                                                                               \
+  cublasStatus_t cublas##X##gemvStridedBatched(                                                   \
+      cublasHandle_t handle, cublasOperation_t op, int m, int n, const T* alpha, const T* a,      \
+      int lda, Long a_stride, const T* v, int v_step, Long v_stride, const T* beta, T* y,         \
+      int y_step, Long y_stride, int count) {                                                     \
+    require(op == CUBLAS_OP_N && v_step == 1 && y_step == 1, "only plain gemv is simulated");     \
+    return gemm<T>(x##gemm_, handle, op, op, m, 1, n, alpha, a, lda, a_stride, v, n, v_stride,    \
+                   beta, y, m, y_stride, count);                                                  \
+  }                                                                                               \
+  cublasStatus_t cublas##X##getriBatched(cublasHandle_t handle, int n, const T* const lu[],       \
+                                         int lda, const int* pivots, T* const c[], int ldc,       \
+                                         int* info, int count) {                                  \
+    require_array(info, count);                                                                   \
+    enqueue_batch(handle, count, Long{n} * n, [=](Long i) {                                       \
+      invert<R, T>(x##getrs_, n, lu[i], lda, pivots + i * n, c[i], ldc);                          \
+    });                                                                                           \
+    return CUBLAS_STATUS_SUCCESS;                                                                 \
+  }                                                                                               \
+  cublasStatus_t cublas##X##matinvBatched(cublasHandle_t handle, int n, const T* const a[],       \
+                                          int lda, T* const c[], int ldc, int* info, int count) { \
+    require(n <= 32, "matinvBatched takes n up to 32");                                           \
+    enqueue_batch(handle, count, Long{n} * n, [=](Long i) {                                       \
+      std::vector<T> lu(a[i], a[i] + require_matrix(a[i], n, n, lda));                            \
+      std::vector<int> pivots(n);                                                                 \
+      x##getrf_(n, n, lu.data(), lda, pivots.data(), info + i);                                   \
+      invert<R, T>(x##getrs_, n, lu.data(), lda, pivots.data(), c[i], ldc);                       \
     });                                                                                           \
     return CUBLAS_STATUS_SUCCESS;                                                                 \
   }                                                                                               \

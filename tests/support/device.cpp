@@ -14,8 +14,7 @@ Device tested_device() {
 }
 
 bool is_simulated() {
-  if (!tests_cuda()) return false;
-  const Gpus gpus = find_gpus();
+  static const Gpus gpus = tests_cuda() ? find_gpus() : Gpus{};
   return !gpus.found.empty() && gpus.found.front().name.starts_with("simulated");
 }
 

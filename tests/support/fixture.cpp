@@ -1,5 +1,7 @@
 #include "tests/support/fixture.hpp"
 
+#include <algorithm>
+
 namespace shoal::test {
 
 std::vector<Index> sizes_of_every_kernel() {
@@ -48,6 +50,23 @@ Outcome OpTest::run(const Problem& problem, const Placement& placement) {
 testing::AssertionResult OpTest::solves(const Problem& problem, const Placement& placement,
                                         const Statuses& expected) {
   return is_right(problem, run(problem, placement), dtype(), expected) << ';' << placement;
+}
+
+bool OpTest::keeps_bits(const Problem& problem) {
+  const Array& a = problem.inputs.front();
+  const Array& b = problem.inputs.back();
+  const bool solves = problem.op->reports_status;
+  const Index size = solves ? a.rows() : std::max({a.rows(), a.columns(), b.rows(), b.columns()});
+  if (!tests_cuda()) return size <= kLargestOwnSize;
+  return GetParam().context.algorithm == Algorithm::native && size <= (solves ? 96 : 32);
+}
+
+testing::AssertionResult OpTest::agree(const Problem& problem, const Outcome& outcome,
+                                       const Outcome& expected) {
+  if (outcome.statuses != expected.statuses)
+    return testing::AssertionFailure() << problem << ": the statuses differ";
+  if (keeps_bits(problem)) return same_bits(outcome.output, expected.output) << " in " << problem;
+  return is_right(problem, outcome, dtype(), expected.statuses);
 }
 
 Operand OpTest::operand(const Array& values) {

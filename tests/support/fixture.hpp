@@ -6,6 +6,7 @@
 #include <functional>
 #include <limits>
 #include <ostream>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,9 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr std::array<Index, 14> kSmallSizes{1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 24, 25, 33, 54};
 /// The largest size on shoal's own kernels. BLAS and LAPACK take over above it.
 inline constexpr Index kLargestOwnSize = 256;
+
+/// The sizes from 1 to `last`.
+inline auto sizes_to(Index last) { return std::views::iota(Index{1}, last + 1); }
 
 /// kSmallSizes, and one that goes to BLAS or LAPACK.
 std::vector<Index> sizes_of_every_kernel();
@@ -65,6 +69,26 @@ class OpTest : public testing::TestWithParam<Target> {
   /// Runs a problem and judges it with is_right().
   testing::AssertionResult solves(const Problem& problem, const Placement& placement = {},
                                   const Statuses& expected = {});
+
+  /// Whether the problem runs on shoal's own kernels, whose bits depend on nothing else.
+  static bool keeps_bits(const Problem& problem);
+
+  /// Whether two runs of a problem have the same statuses, and the same bits where those are
+  /// promised. Elsewhere `outcome` must be right.
+  static testing::AssertionResult agree(const Problem& problem, const Outcome& outcome,
+                                        const Outcome& expected);
+
+  /// All of `cases`, except on the simulated device. That is slow, so there each dtype takes a
+  /// different quarter of them.
+  template <class Range = std::initializer_list<Index>>
+  static auto share_of(const Range& cases) {
+    std::vector<std::ranges::range_value_t<Range>> share;
+    auto turn = static_cast<std::size_t>(dtype());
+    for (const auto& item : cases) {
+      if (!is_simulated() || turn++ % kFloatingDTypes.size() == 0) share.push_back(item);
+    }
+    return share;
+  }
 
   /// Packed row-major, holding `values`.
   Operand operand(const Array& values);

@@ -1,0 +1,166 @@
+#pragma once
+
+// The path that alone decides that a matrix failed, by the same steps as on the CPU.
+
+#include <limits>
+
+#include "shoal/status.hpp"
+#include "solvers/cuda/lu.cuh"
+#include "solvers/cuda/screen.cuh"
+#include "solvers/cuda/systems.hpp"
+#include "solvers/equilibrated.hpp"
+#include "solvers/singularity.hpp"
+
+namespace shoal::cuda {
+
+/// What a library has done in a slot since prepare().
+struct LibraryWork {
+  /// Null if it has done nothing.
+  int* pivots = nullptr;
+  bool met_zero_pivot = false;
+  bool inverted = false;
+};
+
+/// All of its state is in its slot, so one kernel can prepare a system and another conclude it.
+template <class T, class Team>
+class CarefulSolver {
+ public:
+  SHOAL_HOST_DEVICE CarefulSolver(std::byte* slot, int n, int sides)
+      : arena_(slot, 16),  // As the libraries need.
+        system_(n, sides, arena_),
+        lu_(system_.matrix().transposed().over(arena_.template take<T>(Index{n} * n))),
+        pivots_(arena_.template take<int>(n + 1)) {}
+
+  [[nodiscard]] constexpr std::size_t bytes() const { return arena_.used(); }
+
+  [[nodiscard]] constexpr typename Careful<T>::Operands operands() const {
+    return {lu_.data, system_.inverse().data, system_.solution().data};
+  }
+
+  /// Leaves the scaled matrix and right-hand sides where operands() says.
+  __device__ void prepare(const Stack<const T>& a, const Stack<const T>& b) {
+    copy(a, lu_);  // The caller's layout may be slow to read again and again.
+    const bool finite = is_finite(lu_, Team()) && is_finite(b, Team());
+    if (Team().rank() == 0) input_is_finite() = finite ? 1 : 0;
+    if (finite) {
+      system_.scale_matrix(lu_);
+      stage(b);
+    } else {  // The libraries promise nothing for such input.
+      fill(lu_, T{0}, T{1});
+      fill(system_.solution(), T{0}, T{0});
+    }
+  }
+
+  __device__ void start_inverse() const { fill(system_.inverse(), T{0}, T{1}); }
+
+  /// Does what the library has not, and gives the status.
+  __device__ Status::Code conclude(const Systems<T>& systems, const Stack<const T>& a,
+                                   const Stack<const T>& b, LibraryWork done) {
+    if (input_is_finite() == 0) return Status::non_finite;
+    Status::Code first_status = Status::ok;
+    // A matrix that is merely badly scaled must not fail, so a failure gets a second scaling.
+    while (true) {
+      const Status::Code status = attempt(systems, done);
+      if (status == Status::ok) return status;
+      if (first_status != Status::ok) return first_status;
+      if (!system_.rescale_by_means(a)) return status;
+      first_status = status;
+      stage(b);
+      done = {};
+    }
+  }
+
+  /// Writes the result from column `first` on, or NaN everywhere.
+  __device__ void store(const Systems<T>& systems, Status::Code status, const Stack<T>& x,
+                        int first) const {
+    if (status == Status::ok) {
+      const Stack<T> to = x.columns(first, x.cols - first);
+      const Stack<T> from = result(systems);
+      share_entries(Team(), to, [&](int i, int j) { to(i, j) = from(i, j); });
+      Team().sync();
+      return;
+    }
+    T nan = std::numeric_limits<Real<T>>::quiet_NaN();
+    if constexpr (kIsComplex<T>) nan.im = nan.re;
+    fill(x, nan, nan);
+  }
+
+ private:
+  [[nodiscard]] constexpr int n() const { return static_cast<int>(lu_.rows); }
+  [[nodiscard]] constexpr int& input_is_finite() const { return pivots_[n()]; }
+
+  [[nodiscard]] constexpr Stack<T> result(const Systems<T>& systems) const {
+    return systems.inverts ? system_.inverse() : system_.solution();
+  }
+
+  static __device__ void copy(const Stack<const T>& from, const Stack<T>& to) {
+    share_entries(Team(), from, [&](int i, int j) { to(i, j) = from(i, j); });
+    Team().sync();
+  }
+
+  static __device__ void fill(const Stack<T>& to, T value, T diagonal) {
+    share_entries(Team(), to, [&](int i, int j) { to(i, j) = i == j ? diagonal : value; });
+    Team().sync();
+  }
+
+  __device__ void stage(const Stack<const T>& b) {
+    system_.scale_right_sides(b);
+    copy(system_.matrix(), lu_);
+  }
+
+  __device__ Status::Code attempt(const Systems<T>& systems, const LibraryWork& done) {
+    const bool own = done.pivots == nullptr;
+    const TeamLu<T, Team> lu(lu_, own ? pivots_ : done.pivots);
+    if (own) lu.factor();
+    const Status::Code pivots = done.met_zero_pivot ? Status::singular : pivot_status();
+    if (pivots != Status::ok) return pivots;
+    if (own && !systems.inverts) lu.solve(system_.solution(), false);
+
+    const bool tested = !systems.exact && (systems.inverts || !passes_screen());
+    if ((systems.inverts || tested) && !done.inverted) {
+      start_inverse();
+      lu.solve(system_.inverse().transposed(), true);
+    }
+    const bool regular =
+        !tested || passes_inverse_test<T>(system_.matrix(), system_.inverse(), Team());
+    if (systems.inverts) {
+      system_.unscale_inverse();
+    } else {
+      system_.unscale_solution();
+    }
+    if (!is_finite(result(systems), Team())) return Status::non_finite;
+    return regular ? Status::ok : Status::singular;
+  }
+
+  /// That of the first pivot which is zero or not finite.
+  [[nodiscard]] __device__ Status::Code pivot_status() const {
+    Candidate first;
+    share(Team(), n(), [&](int k) {
+      if (lu_(k, k) == T{} || !is_finite_value(lu_(k, k))) first = Larger()(first, {1, k});
+    });
+    first = Team().reduce(first, Larger());
+    if (first.size == 0) return Status::ok;
+    return lu_(first.place, first.place) == T{} ? Status::singular : Status::non_finite;
+  }
+
+  [[nodiscard]] __device__ bool passes_screen() const {
+    bool sound = true;
+    share(Team(), n(),
+          [&](int k) { sound &= pivot_is_sound<T>(magnitude(lu_(k, k)), kScaledWeight, n()); });
+    const Stack<T> x = system_.solution();
+    share(Team(), static_cast<int>(x.cols), [&](int j) {
+      Real<T> size = 0;
+      for (int i = 0; i < n(); ++i) size += magnitude(x(i, j));
+      sound &= solution_is_modest<T>(kScaledWeight * size);
+    });
+    return !Team().any(!sound);
+  }
+
+  Arena arena_;
+  Equilibrated<T, Team> system_;
+  Stack<T> lu_;
+  /// n of them, and then whether the input is finite.
+  int* pivots_;
+};
+
+}  // namespace shoal::cuda

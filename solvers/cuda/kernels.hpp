@@ -1,0 +1,13 @@
+#pragma once
+
+// The CUDA entry points of the matrix ops, for their Op descriptions.
+
+#include "shoal/op.hpp"
+
+namespace shoal::cuda {
+
+/// For inverse and solve alike.
+Kernel solver_kernel();
+Kernel matmul_kernel();
+
+}  // namespace shoal::cuda
