@@ -2,20 +2,26 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <vector>
 
+#include "shoal/convert.hpp"
+#include "shoal/elementwise.hpp"
 #include "shoal/inverse.hpp"
 #include "shoal/matmul.hpp"
+#include "shoal/reduce.hpp"
 #include "shoal/solve.hpp"
 #include "src/fail.hpp"
 
 namespace shoal {
 
 std::span<const Op* const> catalogue() {
-  static const std::array ops{
-      &inverse_op(), &matmul_op(), &matvec_op(), &solve_op(), &solve_vector_op(),
-  };
+  static const std::vector<const Op*> ops = [] {
+    std::vector all{&inverse_op(), &matmul_op(),   &matvec_op(),    &solve_op(), &solve_vector_op(),
+                    &sum_op(),     &mean_op(),     &min_op(),       &max_op(),   &norm_op(),
+                    &cast_op(),    &quantize_op(), &dequantize_op()};
+    for (const Op& op : binary_ops()) all.push_back(&op);
+    return all;
+  }();
   return ops;
 }
 

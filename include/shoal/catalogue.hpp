@@ -7,7 +7,7 @@
 
 namespace shoal {
 
-/// Every op, by name.
+/// Every op, with the matrix ops first.
 std::span<const Op* const> catalogue();
 
 /// Throws, listing the names, if there is no such op. Run the result with apply().
