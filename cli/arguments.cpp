@@ -156,7 +156,7 @@ void add_op_option(CLI::App& app, const OptionSpec& spec, OptionValue& value) {
       app.add_flag_callback(name, [&] { value = true; }, std::string(spec.help));
       break;
     case OptionKind::integers:
-      add(app, name, "N,N,...", spec.help,
+      add(app, spec.name == "axis" ? "--axis,--axes" : name, "N,N,...", spec.help,
           [&](const std::string& text) { value = parse_integers(text); });
       break;
   }
@@ -273,6 +273,11 @@ Request parse_arguments(std::span<const std::string> arguments) {
   };
   std::deque<RunOp> ops;
   for (const Op* op : catalogue()) {
+    // Setting up every op's options would take longer than a small run.
+    if (std::ranges::count(arguments, op->name) == 0) {
+      app.add_subcommand(std::string(op->name), std::string(op->summary))->group("Operations");
+      continue;
+    }
     RunOp& command = ops.emplace_back();
     finish(add_op(app, *op, command), command);
   }

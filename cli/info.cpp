@@ -26,9 +26,11 @@ std::string describe_rank(const Job& job) {
   const Communicator& comm = job.comm();
   std::array<char, 256> host{};
   ::gethostname(host.data(), host.size() - 1);
-  return fmt::format("rank {}: host {}, device {}, {}, threads {}", comm.rank(), host.data(),
-                     job.where(), name_of(comm.context().instruction_set()),
-                     comm.context().threads());
+  const std::string& reason = comm.transport_reason();
+  return fmt::format("rank {}: host {}, device {}, {}, threads {}, transport {}{}", comm.rank(),
+                     host.data(), job.where(), name_of(comm.context().instruction_set()),
+                     comm.context().threads(), name_of(comm.transport()),
+                     reason.empty() ? "" : " (" + reason + ")");
 }
 
 }  // namespace

@@ -138,9 +138,11 @@ Launch::~Launch() {
   if (has_mpi_) under_deadline(timeout_seconds_, "finish", MPI_Finalize);
 }
 
-void Launch::abort(std::string_view message, bool first) {
+int Launch::rank() { return launched_rank().value_or(0); }
+
+void Launch::abort(std::string_view message, int turn) {
   end_on_stop_requests();
-  if (!first) wait_for_lower_ranks(launched_rank().value_or(0));
+  if (announced_size() > 1) wait_for_lower_ranks(turn);
   print_note(message);
   int has_mpi = 0;
   MPI_Initialized(&has_mpi);

@@ -24,9 +24,11 @@ class Launch {
   /// So many that the node's ranks together have no more threads than cores.
   [[nodiscard]] int threads() const { return threads_; }
 
-  /// Ends all ranks, for when they can no longer agree to end. Ranks that are not `first` wait a
-  /// little before they speak, so that the job usually ends with one message.
-  [[noreturn]] static void abort(std::string_view message, bool first);
+  /// Ends all ranks, for when they can no longer agree to end. Those with a later `turn` than 0
+  /// wait before they speak, so that the job ends with one message.
+  [[noreturn]] static void abort(std::string_view message, int turn);
+  /// By the launcher's word, which holds even when MPI has failed.
+  static int rank();
 
  private:
   void share_cores();

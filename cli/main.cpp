@@ -29,12 +29,13 @@ Exit run_job(Job& job, const std::vector<std::string>& arguments, const Request&
     });
     return std::visit([&](const auto& command) { return run(job, command); }, request.command);
   } catch (const Error& error) {
-    if (!comm.usable()) Launch::abort(error.what(), false);
+    if (!comm.usable())
+      Launch::abort(error.what(), comm.state().mpi.reports_failure() ? 0 : comm.rank() + 1);
     if (comm.rank() == 0) print_note(error.what());
     const bool is_users = dynamic_cast<const InvalidArgument*>(&error) != nullptr;
     return is_users ? Exit::bad_input : Exit::machine_failed;
   } catch (const std::exception& error) {
-    Launch::abort(error.what(), true);
+    Launch::abort(error.what(), 0);
   }
 }
 
@@ -58,7 +59,7 @@ Exit run_program(const std::vector<std::string>& arguments) {
     return run_job(job, arguments, request, bad_usage);
   } catch (const std::exception& error) {
     // Here, before the launch's destructor would wait for ranks that may never come.
-    Launch::abort(error.what(), false);
+    Launch::abort(error.what(), Launch::rank());
   }
 }
 

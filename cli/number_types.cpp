@@ -101,7 +101,7 @@ NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inpu
     const bool is_widened =
         shared && npy::scalar_type_of(*shared) != type && type.kind != Kind::boolean;
     if (types.is_exact_product || is_widened) types.stands_for = type;
-    if (!shared) shared = DType::float64;
+    if (!shared && std::ranges::count(op.dtypes, DType::float64) > 0) shared = DType::float64;
   }
   // A type that the op does not take is passed on, for describe() to refuse by name.
   if (!shared) shared = smallest_for(type, kAllDTypes);

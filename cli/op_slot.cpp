@@ -24,7 +24,8 @@ class OpSlot final : public InputSlot {
 
  private:
   [[nodiscard]] Layout layout_of(std::size_t result, const Box& slice) const {
-    return Layout(problem().output(result).box_for(slice).extents);
+    const Operand& operand = problem().output(result);
+    return operand.header.layout(operand.box_for(slice).extents);
   }
 
   [[nodiscard]] View host_result(std::size_t result, const Box& slice) const {

@@ -128,7 +128,7 @@ std::string OutputFiles::create() {
       output.remover = std::make_unique<TemporaryPath>(output.partial);
       const std::string mark = mark_of(token_);
       file.write(0, std::as_bytes(std::span(mark)));
-      file.resize(spec.array.file_bytes());
+      file.extend(spec.array.file_bytes());
       // Closing is what makes a network file system show this to other nodes.
       open(output).close();
     }

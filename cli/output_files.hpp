@@ -47,7 +47,7 @@ class OutputFiles {
   /// Carries on with the files that have this token.
   void reopen(const std::string& token);
 
-  /// `elements` are of the file's type, packed row-major. Any thread may call this.
+  /// `elements` are of the file's type, packed in its order. Any thread may call this.
   void write(std::size_t output, const Box& box, const void* elements) const;
 
   /// Waits until all that was written is on the disk, and only then stores the record.

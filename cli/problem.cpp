@@ -50,6 +50,21 @@ Geometry describe_or_advise(const RunOp& command, std::span<const Argument> argu
   }
 }
 
+/// As in NumPy, an elementwise result does if all inputs of its own shape have it. That spares a
+/// transposition through the disk.
+bool keeps_fortran_order(const Op& op, const Problem& problem, int output) {
+  const Geometry& geometry = problem.geometry;
+  if (op.reducer != nullptr || op.reports_status || geometry.output_cores[output].rank() > 0)
+    return false;
+  bool has_any = false;
+  for (const npy::Reader& reader : problem.readers) {
+    if (reader.header().shape != geometry.batch) continue;
+    if (!reader.header().fortran_order) return false;
+    has_any = true;
+  }
+  return has_any;
+}
+
 std::string text_of(const npy::Header& header) {
   return fmt::format("{} {}{}", to_string(header.type), to_string(header.shape),
                      header.fortran_order ? " Fortran" : "");
@@ -86,7 +101,9 @@ Problem pose(const RunOp& command) {
   for (int i = 0; i < std::ssize(op.outputs); ++i) {
     const npy::ScalarType type =
         type_to_write(command, problem.types, problem.arguments, i, geometry.output_dtypes[i]);
-    problem.outputs.push_back({command.outputs[i], {type, geometry.output_shape(i)}});
+    problem.outputs.push_back(
+        {command.outputs[i],
+         {type, geometry.output_shape(i), keeps_fortran_order(op, problem, i)}});
   }
   if (command.status) {
     problem.outputs.push_back({*command.status,

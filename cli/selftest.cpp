@@ -141,8 +141,8 @@ Exit run(Job& job, const Selftest& command) {
   std::vector<std::string_view> variants;
   for (const Variant& variant : variants_of(job.context_options()))
     variants.push_back(variant.name);
-  print(comm, fmt::format("on: {}\nkernels: {}\n", printable(job.description()),
-                          fmt::join(variants, ", ")));
+  print(comm, fmt::format("on: {}\nkernels: {}\ntransport: {}\n", printable(job.description()),
+                          fmt::join(variants, ", "), name_of(comm.transport())));
 
   std::vector<Check> checks = collective_checks(comm);
   for (const Op* op : catalogue()) {
@@ -159,7 +159,7 @@ Exit run(Job& job, const Selftest& command) {
       verdict = "FAILED: " + printable(error.what());
       ++failed;
     }
-    print(comm, fmt::format("{:<16} {}\n", check.name, verdict));
+    print(comm, fmt::format("{:<18} {}\n", check.name, verdict));
   }
   print(comm, fmt::format("{} of {} checks passed on {}\n", std::ssize(checks) - failed,
                           checks.size(), printable(job.device_name())));

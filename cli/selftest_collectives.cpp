@@ -37,6 +37,20 @@ class Pattern {
     expect(comm_.rank() == root_ ? std::optional(whole) : std::nullopt, whole_box(shape_));
   }
   void check_all_gather() const { expect(all_gather(split()), whole_box(shape_)); }
+  void check_reshard() const {
+    expect(reshard(split(), Distribution::balanced(1, kColumns, comm_.size())));
+  }
+  void check_rebalance() const { expect(rebalance(split())); }
+
+  /// Rank r gives the pattern plus r.
+  void check_all_reduce() const {
+    const double ranks = comm_.size();
+    const Box whole = whole_box(shape_);
+    const Tensor own = make(whole, comm_.rank());
+    expect(all_reduce(comm_, own, Combine::sum).local(), whole, ranks, ranks * (ranks - 1) / 2);
+    expect(all_reduce(comm_, own, Combine::min).local(), whole);
+    expect(all_reduce(comm_, own, Combine::max).local(), whole, 1, ranks - 1);
+  }
 
  private:
   static constexpr Index kColumns = 5;
@@ -113,6 +127,9 @@ std::vector<Check> collective_checks(const Communicator& comm) {
   add("scatter", &Pattern::check_scatter);
   add("gather", &Pattern::check_gather);
   add("all_gather", &Pattern::check_all_gather);
+  add("reshard", &Pattern::check_reshard);
+  add("rebalance", &Pattern::check_rebalance);
+  add("all_reduce", &Pattern::check_all_reduce);
   return checks;
 }
 

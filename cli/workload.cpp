@@ -76,7 +76,7 @@ Index workspace_for(const RunOp& command, const Problem& problem, const Context&
   }
   for (int i = 0; i < problem.geometry.output_dtypes.size(); ++i) {
     outputs.emplace_back(nullptr, problem.geometry.output_dtypes[i],
-                         Layout(problem.output(i).shape_for(tile)));
+                         problem.output(i).header.layout(problem.output(i).shape_for(tile)));
   }
   return static_cast<Index>(workspace_size(ctx, *command.op, inputs, outputs, command.options));
 }

@@ -110,12 +110,14 @@ void Reader::read_bytes(const Box& box, void* packed) const {
   });
 }
 
-Writer::Writer(ScalarType type, const Shape& shape)
-    : header_{.type = type, .shape = shape, .data_offset = std::ssize(format_header(type, shape))} {
-}
+Writer::Writer(ScalarType type, const Shape& shape, bool fortran_order)
+    : header_{.type = type,
+              .shape = shape,
+              .fortran_order = fortran_order,
+              .data_offset = std::ssize(format_header(type, shape, fortran_order))} {}
 
 void Writer::write_header(const File& file) const {
-  const std::string text = format_header(header_.type, header_.shape);
+  const std::string text = format_header(header_.type, header_.shape, header_.fortran_order);
   file.write(0, std::as_bytes(std::span(text)));
 }
 

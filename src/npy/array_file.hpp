@@ -44,10 +44,10 @@ class Reader {
   Header header_;
 };
 
-/// Writes a row-major array. Any number of writers may each fill their own boxes of one file.
+/// Any number of writers may each fill their own boxes of one file.
 class Writer {
  public:
-  Writer(ScalarType type, const Shape& shape);
+  Writer(ScalarType type, const Shape& shape, bool fortran_order = false);
 
   [[nodiscard]] const Header& header() const { return header_; }
   [[nodiscard]] std::int64_t file_bytes() const {
@@ -55,7 +55,7 @@ class Writer {
   }
 
   void write_header(const File& file) const;
-  /// `elements` are of the file's type, packed row-major.
+  /// `elements` are of the file's type, packed in its order.
   void write(const File& file, const Box& box, const void* elements) const;
 
  private:

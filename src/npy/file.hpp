@@ -34,8 +34,8 @@ class File {
   void read(std::int64_t offset, std::span<std::byte> bytes) const;
   void write(std::int64_t offset, std::span<const std::byte> bytes) const;
 
-  /// What is added takes no space until it is written.
-  void resize(std::int64_t bytes) const;
+  /// Makes the file so long, without writing it.
+  void extend(std::int64_t bytes) const;
 
   /// False if another open file holds the lock, which ends on closing. True where there are no
   /// locks.

@@ -192,13 +192,13 @@ Header parse_header(std::string_view name, std::string_view start, Index file_by
   return header;
 }
 
-std::string format_header(ScalarType type, const Shape& shape) {
+std::string format_header(ScalarType type, const Shape& shape, bool fortran_order) {
   constexpr std::size_t kPrefix = kMagic.size() + 4;
   constexpr std::size_t kDataAlignment = 64;
   const std::string dictionary =
-      fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': {}, }}",
+      fmt::format("{{'descr': '{}{}{}', 'fortran_order': {}, 'shape': {}, }}",
                   type.bytes == 1 ? '|' : kNativeOrder, static_cast<char>(type.kind), type.bytes,
-                  to_string(shape));
+                  fortran_order ? "True" : "False", to_string(shape));
   const std::size_t length = round_up(kPrefix + dictionary.size() + 1, kDataAlignment) - kPrefix;
   const std::string version_and_length{1, 0, static_cast<char>(length % 256),
                                        static_cast<char>(length / 256)};

@@ -35,7 +35,7 @@ inline constexpr std::int64_t kMaxHeaderBytes = std::int64_t{1} << 17;
 /// numbers.
 Header parse_header(std::string_view name, std::string_view start, std::int64_t file_bytes);
 
-/// A version 1 header for row-major data in this machine's byte order.
-std::string format_header(ScalarType type, const Shape& shape);
+/// A version 1 header for data in this machine's byte order.
+std::string format_header(ScalarType type, const Shape& shape, bool fortran_order);
 
 }  // namespace shoal::npy

@@ -83,20 +83,31 @@ bool convert_parts(ScalarType type, const std::byte* parts, Index count, To* to,
   return overflows == 0;
 }
 
+/// Going through local arrays lets the loop vectorise, even when it narrows in place.
+template <class From, class To>
+bool convert_blocks(const std::byte* elements, Index count, std::byte* converted) {
+  constexpr Index kBlock = 256;
+  std::array<From, kBlock> from{};
+  std::array<To, kBlock> to{};
+  std::uint8_t misfits = 0;
+  for (Index first = 0; first < count; first += kBlock) {
+    const auto length = static_cast<std::size_t>(std::min(kBlock, count - first));
+    std::memcpy(from.data(), elements + first * sizeof(From), length * sizeof(From));
+    for (Index i = 0; i < kBlock; ++i) {
+      misfits |= std::in_range<To>(from[i]) ? 0 : 1;
+      to[i] = static_cast<To>(from[i]);  // NOLINT(bugprone-signed-char-misuse): they are numbers
+    }
+    std::memcpy(converted + first * sizeof(To), to.data(), length * sizeof(To));
+  }
+  return misfits == 0;
+}
+
 /// Converts booleans or integers to such. False if one is outside the range of `to`.
 bool convert_whole(ScalarType from, const std::byte* elements, Index count, ScalarType to,
                    std::byte* converted) {
-  return with_integer_type(from, [&](auto value) {
-    return with_integer_type(to, [&]<class To>(To result) {
-      bool all_fit = true;
-      for (Index i = 0; i < count; ++i) {
-        std::memcpy(&value, elements + i * static_cast<Index>(sizeof value), sizeof value);
-        all_fit &= std::in_range<To>(value);
-        result = static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): they are numbers
-        std::memcpy(converted + i * static_cast<Index>(sizeof result), &result, sizeof result);
-      }
-      return all_fit;
-    });
+  return with_integer_type(from, [&]<class From>(From) {
+    return with_integer_type(
+        to, [&]<class To>(To) { return convert_blocks<From, To>(elements, count, converted); });
   });
 }
 

@@ -89,30 +89,20 @@ class Outputs(ProgramTest):
         self.save("b.npy", np.zeros((0, 1)))
         self.assert_refused(["matmul", "a.npy", "b.npy", "-o", "c.npy"], "c.npy", "free", status=3)
 
-    def slow_job(self):
-        """10^8 long dot products from small files."""
-        self.save("rows.npy", np.zeros((10000, 1, 1, 4000), np.int8))
-        self.save("columns.npy", np.zeros((10000, 4000), np.int8))
-        return ["matvec", "rows.npy", "columns.npy", "-o", "a.npy", "--threads", 1]
-
-    def has_begun(self):
-        partial = self.dir / "a.npy.shoal-partial"
-        return partial.exists() and partial.stat().st_blocks > 64
-
     def test_an_interrupt_leaves_nothing_behind(self):
-        slow = self.slow_job()
+        slow = self.slow_job("a.npy")
         before = self.contents()
         for ranks in (None, 2):
-            with self.running(*slow, ranks=ranks, until=self.has_begun) as process:
+            with self.running(*slow, ranks=ranks, until=lambda: self.has_begun("a.npy")) as process:
                 os.kill(process.pids[-1], signal.SIGINT)
                 self.assertNotEqual(process.wait(), 0)
             self.assertEqual(self.contents(), before)
 
     def test_an_output_that_another_run_is_writing_is_left_to_it(self):
-        with self.running(*self.slow_job(), until=self.has_begun) as process:
+        with self.running(*self.slow_job("a.npy"), until=lambda: self.has_begun("a.npy")) as process:
             done = self.shoal("inverse", "a.npy", "-o", "a.npy", status=2)
             self.assertIn("cannot write a.npy: another run", done.stderr)
-            self.assertTrue(self.has_begun())
+            self.assertTrue(self.has_begun("a.npy"))
             process.kill()
         with self.assertRaises(ValueError):
             self.load("a.npy.shoal-partial")

@@ -102,10 +102,7 @@ class Streaming(ProgramTest):
             self.assertEqual(bool(re.search(bar, shown)), has_bar, shown)
 
     def test_a_log_gets_plain_lines(self):
-        self.save("rows.npy", np.zeros((10000, 1, 1, 4000), np.int8))
-        self.save("columns.npy", np.zeros((10000, 4000), np.int8))
-        slow = ["matvec", "rows.npy", "columns.npy", "-o", "x.npy", "--threads", 1]
-        with self.running(*slow, until=(self.dir / "x.npy.shoal-partial").exists) as process:
+        with self.running(*self.slow_job("x.npy"), until=lambda: self.has_begun("x.npy")) as process:
             line = process.stderr.readline()
             process.send_signal(signal.SIGINT)
         self.assertRegex(line, r"\Ashoal: matvec on .*: \d+% after 0:\d\d:\d\d, [\d:]+ left\n\Z")

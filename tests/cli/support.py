@@ -126,6 +126,20 @@ class ProgramTest(unittest.TestCase):
             return 0
         return sum(last - first for first, last in record["finished"])
 
+    def slow_job(self, output):
+        """10^8 long dot products from small files. The first is 1."""
+        vectors = np.eye(10000, 4000, dtype=np.int8)
+        names = self.save("rows.npy", vectors[:, None, None]), self.save("columns.npy", vectors)
+        return ["matvec", *names, "-o", output, "--threads", 1]
+
+    def has_begun(self, output):
+        """Whether the slow job has written its first result."""
+        try:
+            with open(self.dir / f"{output}.shoal-partial", "rb") as file:
+                return file.read(129)[128:] == b"\1"
+        except FileNotFoundError:
+            return False
+
     @contextlib.contextmanager
     def running(self, *arguments, ranks=None, until=None, **options):
         """Gives the process, with its ranks' ids in `pids`, once it has recorded more blocks."""
@@ -150,9 +164,9 @@ class ProgramTest(unittest.TestCase):
                 finally:
                     process.terminate()
 
-    def stop(self, *arguments, ranks=None, number=signal.SIGUSR1):
+    def stop(self, *arguments, ranks=None, number=signal.SIGUSR1, memory=SLOWLY[1]):
         """Runs part of the way, and returns what the program printed."""
-        with self.running(*arguments, *SLOWLY, ranks=ranks) as process:
+        with self.running(*arguments, "--memory", memory, *SLOWLY[2:], ranks=ranks) as process:
             process.send_signal(number)
             output, errors = process.communicate()
         self.assertEqual(process.returncode, 75, errors)

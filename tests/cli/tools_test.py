@@ -48,7 +48,7 @@ class Tools(ProgramTest):
         for ranks, options in ((None, []), (3, ["--largest", 7])):
             text = self.shoal("selftest", *options, ranks=ranks).stdout
             passed = re.findall(r"^(\w+) +ok: ", text, re.MULTILINE)
-            self.assertLess({*self.ops(), "scatter", "all_gather"}, set(passed))
+            self.assertLess({*self.ops(), "scatter", "reshard", "all_reduce"}, set(passed))
             self.assertIn(f"\n{len(passed)} of {len(passed)} checks passed on cpu\n", text)
 
     def test_without_a_gpu_auto_says_so_and_cuda_is_an_error(self):
