@@ -21,7 +21,7 @@ if(SHOAL_CUDA)
   endif()
   set(CMAKE_CUDA_STANDARD 20)
   set(CMAKE_CUDA_RUNTIME_LIBRARY None)
-  find_package(CUDAToolkit 12.1 REQUIRED)
+  find_package(CUDAToolkit 12.5 REQUIRED)
   message(STATUS "shoal: CUDA ${CUDAToolkit_VERSION}, for ${CMAKE_CUDA_ARCHITECTURES}")
 
   add_library(shoal_kernels OBJECT)

@@ -71,6 +71,7 @@ CudaBackend::CudaBackend(ContextOptions& options) : queue_(open_queue(options)) 
 }
 
 CudaBackend::~CudaBackend() {
+  closing_.emplace(queue_.device, std::nothrow);
   // Nobody else could wait for this stream. The caller's own may be gone already.
   if (own_stream_) cudaStreamSynchronize(own_stream_.get());
 }
@@ -89,8 +90,11 @@ std::shared_ptr<void> CudaBackend::allocate(std::size_t bytes, DeviceKind where)
                       on_host ? "pinned for" : "on", queue_.device);
   }
   check(error, "allocate");
-  // Both wait for queued work that may still use the memory.
-  return {memory, on_host ? cudaFreeHost : cudaFree};
+  return {memory, [on_host, device = queue_.device](void* pointer) {
+            const DeviceScope freeing(device, std::nothrow);
+            // Both wait for queued work that may still use the memory.
+            (on_host ? cudaFreeHost : cudaFree)(pointer);
+          }};
 }
 
 std::byte* CudaBackend::workspace(std::size_t bytes) {

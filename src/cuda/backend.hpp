@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "src/backend.hpp"
@@ -30,6 +31,8 @@ class CudaBackend final : public Backend {
   void transfer(const Context& ctx, const ConstView& from, const View& to);
   View staging(DeviceKind where, DType dtype, const Layout& layout);
 
+  /// Set by the destructor, and the last to go.
+  std::optional<DeviceScope> closing_;
   Queue queue_;
   Owned<cudaStream_t, cudaStreamDestroy> own_stream_;
   Libraries libraries_{queue_};

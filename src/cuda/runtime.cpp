@@ -1,8 +1,33 @@
 #include "src/cuda/runtime.hpp"
 
+#include <cuda.h>
+
 #include "src/fail.hpp"
 
 namespace shoal::cuda {
+namespace {
+
+/// Found at run time, since a program that links the driver cannot start without one.
+struct Driver {
+  decltype(&cuCtxGetCurrent) get_current = nullptr;
+  decltype(&cuCtxSetCurrent) set_current = nullptr;
+};
+
+const Driver& driver() {
+  static const Driver routines = [] {
+    const auto find = [](const char* name) {
+      void* routine = nullptr;
+      cudaGetDriverEntryPointByVersion(name, &routine, 12000, cudaEnableDefault);
+      return routine;
+    };
+    const Driver found{reinterpret_cast<decltype(Driver::get_current)>(find("cuCtxGetCurrent")),
+                       reinterpret_cast<decltype(Driver::set_current)>(find("cuCtxSetCurrent"))};
+    return found.set_current != nullptr ? found : Driver{};
+  }();
+  return routines;
+}
+
+}  // namespace
 
 void check(cudaError_t error, std::string_view action) {
   if (error == cudaSuccess) return;
@@ -22,13 +47,23 @@ int count_gpus(std::string& why_none) {
   return 0;
 }
 
-DeviceScope::DeviceScope(int device) : device_(device) {
-  check(cudaGetDevice(&previous_), "find the current GPU");
-  if (previous_ != device_) check(cudaSetDevice(device_), "select a GPU");
+DeviceScope::DeviceScope(int device, std::nothrow_t) noexcept {
+  int current = 0;
+  error_ = cudaGetDevice(&current);
+  if (error_ != cudaSuccess || current == device) return;
+  CUcontext context = nullptr;
+  switched_ = driver().get_current != nullptr && driver().get_current(&context) == CUDA_SUCCESS;
+  previous_ = context;
+  error_ = switched_ ? cudaSetDevice(device) : cudaErrorInitializationError;
+}
+
+DeviceScope::DeviceScope(int device) : DeviceScope(device, std::nothrow) {
+  check(error_, "select a GPU");
 }
 
 DeviceScope::~DeviceScope() {
-  if (previous_ != device_) cudaSetDevice(previous_);
+  // cudaSetDevice would start the previous GPU, even if that was only the default.
+  if (switched_) driver().set_current(static_cast<CUcontext>(previous_));
 }
 
 void Queue::copy(void* to, const void* from, std::size_t bytes) const {

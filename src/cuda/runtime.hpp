@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <new>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -18,17 +19,22 @@ void check(cudaError_t error, std::string_view action);
 /// The number of visible GPUs. If it is 0, `why_none` gets the reason.
 int count_gpus(std::string& why_none);
 
-/// Makes a GPU current, and then gives the caller's choice back.
+/// Makes a GPU current, and then gives the caller's choice back. Every runtime call needs one, even
+/// in a destructor: otherwise each rank of a node would start GPU 0, and take memory there.
 class DeviceScope {
  public:
   explicit DeviceScope(int device);
+  /// For cleaning up, which can do nothing about a failure.
+  DeviceScope(int device, std::nothrow_t) noexcept;
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
   ~DeviceScope();
 
  private:
-  int previous_ = 0;
-  int device_;
+  cudaError_t error_ = cudaSuccess;
+  bool switched_ = false;
+  /// The driver's context, which is null if the thread has not used a GPU.
+  void* previous_ = nullptr;
 };
 
 template <auto Destroy>

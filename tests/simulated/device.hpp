@@ -34,7 +34,9 @@ void enqueue_until(cudaStream_t stream, std::function<bool()> attempt);
 /// Guards all of the simulator's state.
 std::unique_lock<std::recursive_mutex> lock();
 
+/// Counts as a use of that GPU, as nearly every call of the real runtime starts the current one.
 int current_device();
+std::int64_t uses_of_first_gpu();
 
 /// Lets the host touch device memory while it exists.
 struct DeviceAccess {
@@ -46,8 +48,5 @@ struct DeviceAccess {
 
 inline constexpr std::size_t kDeviceMemory = std::size_t{80} << 30;
 inline constexpr int kSharedMemory = 163 << 10;  // As on sm_80, which has less than sm_90.
-
-/// Calls of cudaMalloc and cudaHostAlloc so far.
-std::int64_t allocation_count();
 
 }  // namespace shoal::simulated

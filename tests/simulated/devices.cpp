@@ -1,5 +1,9 @@
 // The runtime's calls about GPUs and errors.
 
+#include <cuda.h>
+
+#include <atomic>
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -10,6 +14,18 @@ namespace shoal::simulated {
 namespace {
 
 thread_local int current = 0;
+std::atomic<std::int64_t> uses_of_first = 0;
+
+/// A context is the ordinal of its GPU. That makes null the first one, as it is by default.
+CUresult get_context(CUcontext* context) {
+  *context = std::bit_cast<CUcontext>(std::intptr_t{current});
+  return CUDA_SUCCESS;
+}
+
+CUresult set_context(CUcontext context) {
+  current = static_cast<int>(std::bit_cast<std::intptr_t>(context));
+  return CUDA_SUCCESS;
+}
 
 int device_count() {
   const char* const count = std::getenv("SHOAL_SIMULATED_GPUS");
@@ -28,7 +44,12 @@ std::unique_lock<std::recursive_mutex> lock() {
   return std::unique_lock(mutex);
 }
 
-int current_device() { return current; }
+int current_device() {
+  if (current == 0) ++uses_of_first;
+  return current;
+}
+
+std::int64_t uses_of_first_gpu() { return uses_of_first; }
 
 }  // namespace shoal::simulated
 
@@ -55,6 +76,15 @@ cudaError_t cudaGetDevice(int* device) {
 cudaError_t cudaSetDevice(int device) {
   if (device < 0 || device >= device_count()) return cudaErrorInvalidDevice;
   current = device;
+  current_device();
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** routine, unsigned,
+                                             unsigned long long, cudaDriverEntryPointQueryResult*) {
+  const bool gets = std::strcmp(name, "cuCtxGetCurrent") == 0;
+  require(gets || std::strcmp(name, "cuCtxSetCurrent") == 0, "unknown routine of the driver");
+  *routine = gets ? reinterpret_cast<void*>(get_context) : reinterpret_cast<void*>(set_context);
   return cudaSuccess;
 }
 

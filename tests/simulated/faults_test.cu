@@ -1,13 +1,15 @@
-// The simulated device must catch the faults that a GPU would punish.
+// The simulated device must catch the faults that a GPU would punish. It also shows which GPUs are
+// used.
 
 #include <gtest/gtest.h>
 
 #include <array>
 #include <vector>
 
-#include "shoal/tensor.hpp"
+#include "shoal/inverse.hpp"
 #include "src/cuda/backend.hpp"
 #include "src/cuda/team.cuh"
+#include "tests/simulated/device.hpp"
 
 namespace shoal::cuda {
 namespace {
@@ -90,6 +92,21 @@ TEST_F(SimulatedDevice, CatchesAMissingWaitAndAReadFromTheHost) {
   ctx.synchronize();
   EXPECT_EQ(pinned.at<int>({}), 7);
   EXPECT_DEATH(pinned.at<int>({}) = *on_device.data_as<int>(), "");
+}
+
+TEST(AnotherGpu, NeverStartsTheFirst) {
+  const std::int64_t before = simulated::uses_of_first_gpu();
+  {
+    Context ctx({.device = Device::cuda(3), .own_stream = true});
+    const Tensor pinned = Tensor::pinned(ctx, DType::float64, Layout(Shape{1, 1}));
+    pinned.at<double>({0, 0}) = 4;
+    const Tensor a(ctx, DType::float64, pinned.shape());
+    copy(ctx, pinned, a);
+    copy(ctx, inverse(ctx, a), pinned);
+    ctx.synchronize();
+    EXPECT_EQ(pinned.at<double>({0, 0}), 0.25);
+  }
+  EXPECT_EQ(simulated::uses_of_first_gpu(), before);
 }
 
 }  // namespace

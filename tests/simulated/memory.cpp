@@ -32,7 +32,7 @@ struct Allocation {
 const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 // Never destroyed, since a tensor may be freed at exit.
 auto& allocations = *new std::map<const char*, Allocation, std::greater<>>;
-std::int64_t allocations_made = 0;
+
 int accesses = 0;
 
 const Allocation* find(const void* data, std::size_t bytes) {
@@ -61,7 +61,7 @@ cudaError_t allocate(void** memory, std::size_t bytes, cudaMemoryType type) {
   ASAN_POISON_MEMORY_REGION(start + bytes, end - start - bytes);
   allocation.protect(accesses > 0);
   allocations.emplace(start, allocation);
-  ++allocations_made;
+
   *memory = start;
   return cudaSuccess;
 }
@@ -85,8 +85,6 @@ bool is_device_memory(const void* data, std::size_t bytes) {
   const Allocation* const allocation = find(data, bytes);
   return allocation != nullptr && allocation->type == cudaMemoryTypeDevice;
 }
-
-std::int64_t allocation_count() { return allocations_made; }
 
 DeviceAccess::DeviceAccess() {
   if (accesses++ > 0) return;
@@ -117,6 +115,7 @@ cudaError_t cudaFreeHost(void* memory) { return release(memory, cudaMemoryTypeHo
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* data) {
   const auto guard = lock();
+  current_device();
   const Allocation* const allocation = find(data, 1);
   *attributes = {};
   attributes->type = allocation != nullptr ? allocation->type : cudaMemoryTypeUnregistered;

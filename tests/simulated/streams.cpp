@@ -34,8 +34,9 @@ auto& streams = *new std::list<CUstream_st>;
 auto& default_streams = *new std::map<int, cudaStream_t>;
 
 cudaStream_t resolve(cudaStream_t stream) {
+  const int device = current_device();
   if (stream == nullptr) {
-    cudaStream_t& own = default_streams[current_device()];
+    cudaStream_t& own = default_streams[device];
     if (own == nullptr) own = &streams.emplace_back();
     return own;
   }
@@ -108,6 +109,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 
 cudaError_t cudaDeviceSynchronize() {
+  current_device();
   return wait_until([] {
     const auto guard = lock();
     bool done = true;
@@ -127,6 +129,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  current_device();
   delete event;
   return cudaSuccess;
 }
