@@ -1,8 +1,11 @@
-"""Times `shoal inverse` against copying its input plus the kernel's own time, on one thread.
+"""Times `shoal inverse` on files: against a copy, on more cores, from the disk, and for memory.
 
-Usage: program.py SHOAL [DIRECTORY]. The directory needs 2 GiB, and memory to cache it.
+Usage: program.py SHOAL [DIRECTORY]. The directory needs 9 GiB, and memory to cache 2 GiB.
+GNU time and mpirun must be on the PATH.
 """
 
+import json
+import os
 import re
 import subprocess
 import sys
@@ -11,54 +14,119 @@ import time
 from pathlib import Path
 
 FILE_BYTES = 512 << 20
+LARGE_FILE_BYTES = 4 << 30
 ROUNDS = 3
 
 
-def seconds(command: list[str], output: Path) -> float:
-    output.unlink(missing_ok=True)
-    start = time.perf_counter()
-    subprocess.run(command, check=True)
-    return time.perf_counter() - start
+class Race:
+    def __init__(self, shoal: str, directory: Path) -> None:
+        self.shoal = shoal
+        self.source, self.output = directory / "a.npy", directory / "x.npy"
+        self.copy = ["cp", "--reflink=never", str(self.source), str(self.output)]
 
+    def invert(self, *options: str) -> list[str]:
+        files = [str(self.source), "-o", str(self.output)]
+        return [self.shoal, "inverse", *files, "--device=cpu", "--json", *options]
 
-def kernel_seconds(shoal: str, size: int, count: int) -> float:
-    """Timed on a batch that stays in cache, since the copy already pays for memory traffic."""
-    cached = max(2, (256 << 10) // (8 * size * size))
-    options = ["--size", str(size), "--count", str(cached), "--repeats", "200", "--threads", "1"]
-    text = subprocess.check_output([shoal, "bench", "inverse", *options], text=True)
-    return count / float(re.findall(r"(\d+) matrices/s", text)[0])
-
-
-def relabel_as_fortran(path: Path) -> None:
-    """The same random numbers then make other matrices."""
-    with path.open("r+b") as file:
-        header = file.read(128)
-        file.seek(0)
-        file.write(header.replace(b"False", b"True "))
-
-
-def main(shoal: str, directory: Path) -> None:
-    source, output = directory / "a.npy", directory / "x.npy"
-    copy = ["cp", "--reflink=never", str(source), str(output)]
-    invert = [shoal, "inverse", str(source), "-o", str(output), "--threads", "1"]
-    print("| n | Order | cp, s | Kernel, s | shoal, s | Ratio |\n|---|---|---|---|---|---|")
-    for size in (3, 8, 32, 128):
-        count = FILE_BYTES // (8 * size * size)
+    def generate(self, size: int, file_bytes: int = FILE_BYTES) -> int:
+        count = file_bytes // (8 * size * size)
         shape = f"{count},{size},{size}"
-        subprocess.run([shoal, "generate", "--shape", shape, "-o", source], check=True)
-        kernel = kernel_seconds(shoal, size, count)
-        for order in ("C", "Fortran"):
-            if order == "Fortran":
-                relabel_as_fortran(source)
-            rounds = [(seconds(copy, output), seconds(invert, output)) for _ in range(ROUNDS)]
-            copied, inverted = min(r[0] for r in rounds), min(r[1] for r in rounds)
-            ratio = inverted / (copied + kernel)
-            print(
-                f"| {size} | {order} | {copied:.2f} | {kernel:.2f} | {inverted:.2f} | {ratio:.2f} |"
+        self.source.unlink(missing_ok=True)
+        self.output.unlink(missing_ok=True)
+        subprocess.run(
+            [self.shoal, "generate", "-q", "--shape", shape, "-o", self.source], check=True
+        )
+        return count
+
+    def relabel_as_fortran(self) -> None:
+        """The same random numbers then make other matrices."""
+        with self.source.open("r+b") as file:
+            header = file.read(128)
+            file.seek(0)
+            file.write(header.replace(b"False", b"True "))
+
+    def run(self, command: list[str]) -> tuple[float, str]:
+        self.output.unlink(missing_ok=True)
+        start = time.perf_counter()
+        text = subprocess.check_output(command, text=True)
+        return time.perf_counter() - start, text
+
+    def best_of_each(self, *commands: list[str]) -> list[float]:
+        rounds = [[self.run(command)[0] for command in commands] for _ in range(ROUNDS)]
+        return [min(times) for times in zip(*rounds, strict=True)]
+
+    def kernel_seconds(self, size: int, count: int) -> float:
+        """Timed on a batch that stays in cache, since the copy already pays for memory traffic."""
+        cached = max(2, (256 << 10) // (8 * size * size))
+        options = f"--size {size} --count {cached} --repeats 200 --threads 1 --device cpu".split()
+        text = subprocess.check_output([self.shoal, "bench", "inverse", *options], text=True)
+        return count / float(re.findall(r"(\d+) matrices/s", text)[0])
+
+    def against_a_copy(self) -> None:
+        print("| n | Order | cp, s | Kernel, s | shoal, s | Ratio |\n|---|---|---|---|---|---|")
+        for size in (3, 8, 32, 128):
+            kernel = self.kernel_seconds(size, self.generate(size))
+            for order in ("C", "Fortran"):
+                if order == "Fortran":
+                    self.relabel_as_fortran()
+                copied, inverted = self.best_of_each(self.copy, self.invert("--threads=1"))
+                cells = (
+                    f"{x:.2f}" for x in (copied, kernel, inverted, inverted / (copied + kernel))
+                )
+                print(f"| {size} | {order} | {' | '.join(cells)} |")
+
+    def on_two_cores(self) -> None:
+        """By the program's own clock, which leaves out the start of MPI."""
+        print("\n| n | One core, s | Efficiency of 2 threads | Of 2 ranks |\n|---|---|---|---|")
+        commands = [self.invert("--threads=1"), self.invert("--threads=2")]
+        commands.append(["mpirun", "-n", "2", *commands[0]])
+        for size in (8, 54, 128, 256):
+            self.generate(size)
+            one, threads, ranks = (
+                min(json.loads(self.run(command)[1])["seconds"]["total"] for _ in range(ROUNDS))
+                for command in commands
             )
-        source.unlink()
+            print(f"| {size} | {one:.2f} | {one / threads / 2:.0%} | {one / ranks / 2:.0%} |")
+
+    def from_the_disk(self) -> None:
+        """If reading overlaps the arithmetic, a cold run takes the longer of the two."""
+        print("\n| n | Reading alone, s | Cached run, s | Cold run, s |\n|---|---|---|---|")
+
+        def cold(command: list[str]) -> float:
+            with self.source.open("rb") as file:
+                os.fsync(file.fileno())
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            return self.run(command)[0]
+
+        read = ["dd", f"if={self.source}", "of=/dev/null", "bs=1M", "status=none"]
+        invert = self.invert("--threads=1")
+        for size in (8, 128):
+            self.generate(size)
+            (cached,) = self.best_of_each(invert)
+            reading, both = (min(cold(each) for _ in range(ROUNDS)) for each in (read, invert))
+            print(f"| {size} | {reading:.2f} | {cached:.2f} | {both:.2f} |")
+
+    def in_memory(self) -> None:
+        def peak(command: list[str]) -> int:
+            # A child of this process would inherit its peak.
+            report = self.source.with_name("peak")
+            self.run(["time", "--format=%M", f"--output={report}", *command])
+            return int(report.read_text()) >> 10
+
+        idle = peak([self.shoal, "info", "--device=cpu"])
+        print(f"\nPeak MiB on 4 GiB with --memory 256M, above the {idle} of `shoal info`:\n")
+        print("| n | C order | Fortran order |\n|---|---|---|")
+        for size in (8, 256):
+            self.generate(size, LARGE_FILE_BYTES)
+            row_major = peak(self.invert("--memory=256M"))
+            self.relabel_as_fortran()
+            print(f"| {size} | {row_major - idle} | {peak(self.invert('--memory=256M')) - idle} |")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(dir=sys.argv[2] if len(sys.argv) > 2 else None) as scratch:
-        main(sys.argv[1], Path(scratch))
+        race = Race(sys.argv[1], Path(scratch))
+        race.against_a_copy()
+        race.on_two_cores()
+        race.from_the_disk()
+        race.in_memory()

@@ -20,6 +20,8 @@ endif()
 set(environment ${SHOAL_MPI_ENVIRONMENT} OMP_WAIT_POLICY=passive
     MPIEXEC=${MPIEXEC_EXECUTABLE} MPIEXEC_NUMPROC_FLAG=${MPIEXEC_NUMPROC_FLAG}
     PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/slurm)
+add_library(broken_blas MODULE broken_blas.cpp)
+list(APPEND environment BROKEN_BLAS=$<TARGET_FILE:broken_blas>)
 set(unittest ${SHOAL_PYTHON} -B -m unittest)
 
 # Runs the command in ARGN with `target` as the program.

@@ -4,7 +4,7 @@ import os
 import re
 
 import numpy as np
-from support import SHOAL, ProgramTest
+from support import SHOAL, ProgramTest, with_broken_blas
 
 IS_SIMULATED = SHOAL.endswith("_simulated")
 CHUNKED = ("--device", "cuda", "--memory", "64K", "--check")
@@ -29,7 +29,9 @@ class Device(ProgramTest):
         for order, algorithm, threads, ranks in (("C", "vendor", 1, None), ("F", "native", 2, 2)):
             self.save("a.npy", a.copy(order))
             options = ["--status", "s.npy", "--algorithm", algorithm, "--threads", threads]
-            done = self.shoal("inverse", "a.npy", "-o", "x.npy", *options, *CHUNKED, ranks=ranks, status=1)
+            done = self.shoal(
+                "inverse", "a.npy", "-o", "x.npy", *options, *CHUNKED, ranks=ranks, status=1
+            )
             self.assertIn("7 (singular), 601 (non-finite)", done.stderr)
             self.assert_same(self.load("s.npy"), codes)
             self.assert_close(self.load("x.npy")[codes == 0], expected[codes == 0])
@@ -40,7 +42,9 @@ class Device(ProgramTest):
         c = np.asfortranarray(self.random((40, 30, 3, 2), np.complex64))
         options = [*CHUNKED, "--beta", "2j", "--accumulate", self.save("c.npy", c)]
         self.assert_close(self.compute("matmul", a, b, options=options), a @ b + 2j * c)
-        self.assert_same(self.compute("less", a[..., :2], b[:, :3], options=CHUNKED), a[..., :2] < b[:, :3])
+        self.assert_same(
+            self.compute("less", a[..., :2], b[:, :3], options=CHUNKED), a[..., :2] < b[:, :3]
+        )
 
     def test_a_reduction_in_pieces(self):
         a = self.random((50000, 3))
@@ -59,6 +63,15 @@ class Device(ProgramTest):
         self.assertRegex(text, r"\n(\d+) of \1 checks passed on cuda:0")
         self.assertEqual("simulated" in text.splitlines()[-1], IS_SIMULATED)
 
+    def test_check_finds_a_device_that_differs_from_the_cpu(self):
+        if not IS_SIMULATED:
+            self.skipTest("only the simulated cuBLAS can be broken")
+        name = self.save("a.npy", self.random((3, 40, 40)))
+        arguments = ["matmul", name, name, "-o", "x.npy", "--alpha", 2, "--algorithm", "vendor"]
+        self.shoal(*arguments, "--check")
+        done = self.shoal(*arguments, "--check", env=with_broken_blas(), status=1)
+        self.assertIn("residual is", done.stderr)
+
     def test_gpus_go_by_node_local_rank(self):
         if not IS_SIMULATED:
             self.skipTest("the number of GPUs cannot be chosen")
@@ -71,6 +84,8 @@ class Device(ProgramTest):
         a = self.invertible((999, 3, 3))
         arguments = ["inverse", self.save("a.npy", a), "-o", "x.npy"]
         options = {"ranks": 2, "wrapper": wrapper}
-        self.assert_refused([*arguments, "--device", "cuda"], "no GPU", "rank 1", status=3, **options)
+        self.assert_refused(
+            [*arguments, "--device", "cuda"], "no GPU", "rank 1", status=3, **options
+        )
         self.assertIn("only some ranks have a GPU", self.shoal(*arguments, **options).stdout)
         self.assert_close(self.load("x.npy"), np.linalg.inv(a))

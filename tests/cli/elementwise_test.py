@@ -43,9 +43,13 @@ class Elementwise(ProgramTest):
     def test_a_type_that_is_asked_for_is_written(self):
         a = self.whole(50, "u2")
         for dtype in ("int32", "int64", "float32", "int8"):
-            self.assert_same(self.compute("cast", a, options=["--out-dtype", dtype]), a.astype(dtype))
+            self.assert_same(
+                self.compute("cast", a, options=["--out-dtype", dtype]), a.astype(dtype)
+            )
         self.assert_same(self.compute("cast", a), a)
-        self.assert_same(self.compute("add", a, a, options=["--dtype", "int32"]), 2 * a.astype("i4"))
+        self.assert_same(
+            self.compute("add", a, a, options=["--dtype", "int32"]), 2 * a.astype("i4")
+        )
         options = ["--out-dtype", "int32"]
         self.assert_same(self.compute("less", a, a[::-1], options=options), np.int32(a < a[::-1]))
 

@@ -99,7 +99,9 @@ class Outputs(ProgramTest):
             self.assertEqual(self.contents(), before)
 
     def test_an_output_that_another_run_is_writing_is_left_to_it(self):
-        with self.running(*self.slow_job("a.npy"), until=lambda: self.has_begun("a.npy")) as process:
+        with self.running(
+            *self.slow_job("a.npy"), until=lambda: self.has_begun("a.npy")
+        ) as process:
             done = self.shoal("inverse", "a.npy", "-o", "a.npy", status=2)
             self.assertIn("cannot write a.npy: another run", done.stderr)
             self.assertTrue(self.has_begun("a.npy"))

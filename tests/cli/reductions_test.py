@@ -18,7 +18,9 @@ class Reductions(ProgramTest):
         """Each set of axes is too long for one piece in one order or the other."""
         a = 1 + self.random((301, 3, 1, 280))
         for number, axes in enumerate([None, (0,), (-1,), (1,), (2,), (0, 1), (3, 0), (1, -1)]):
-            for order, (name, reduce) in zip("CF", list(REDUCTIONS.items())[number % 4 :], strict=False):
+            for order, (name, reduce) in zip(
+                "CF", list(REDUCTIONS.items())[number % 4 :], strict=False
+            ):
                 with self.subTest(op=name, axes=axes, order=order):
                     keepdims = number % 2 == 0
                     options = ["--check", *(["--keepdims"] if keepdims else [])]
@@ -39,7 +41,9 @@ class Reductions(ProgramTest):
                         self.assert_same(result, reduce(a, axis=0))
                     else:
                         dtype = reduce(a[:1] * 1.0, axis=0).dtype
-                        self.assert_close(result, reduce(a.astype("c16"), axis=0).real.astype(dtype))
+                        self.assert_close(
+                            result, reduce(a.astype("c16"), axis=0).real.astype(dtype)
+                        )
 
     def test_nan_and_the_ends_of_the_range_cross_pieces(self):
         a = np.full((200000, 3), [1e300, 1e-300, 1])

@@ -26,7 +26,9 @@ class Streaming(ProgramTest):
         expected = self.compute("solve", np.asfortranarray(a), b)
         for memory, threads in (("32K", 1), ("100 kB", 3), ("1.5MiB", 2), ("1t", 2)):
             options = ["--memory", memory, "--threads", threads]
-            self.assert_same(self.compute("solve", np.asfortranarray(a), b, options=options), expected)
+            self.assert_same(
+                self.compute("solve", np.asfortranarray(a), b, options=options), expected
+            )
 
     def test_a_product_that_does_not_fit_is_cut_into_rows_and_columns(self):
         a, b, c = self.random((2, 40, 301)), self.random((203, 40)), self.random((2, 301, 203))
@@ -47,7 +49,9 @@ class Streaming(ProgramTest):
         self.save("a.npy", a)
         text = self.shoal(*INVERT, ranks=2, status=1).stdout
         self.assertRegex(text, r"\Ainverse: 6000 matrices, 1 failed\non: 2 ranks of ")
-        self.assertRegex(text, r"\ntime: [\d.]+ s \(IO [\d.]+, exchange [\d.]+, compute [\d.]+\)\n\Z")
+        self.assertRegex(
+            text, r"\ntime: [\d.]+ s \(IO [\d.]+, exchange [\d.]+, compute [\d.]+\)\n\Z"
+        )
         summary = self.summary(*INVERT, "--quiet", ranks=2, status=1)
         self.assertEqual((summary["matrices"], summary["failures"], summary["ranks"]), (6000, 1, 2))
         self.assertEqual(summary["first_failures"], [{"index": 3005, "status": "singular"}])
@@ -98,11 +102,15 @@ class Streaming(ProgramTest):
                     while b"carries on" not in shown:
                         shown += terminal.read(65536)
                 os.close(theirs)
-            bar = rb"\[[#.]{20}\] \d+% after 0:\d\d:\d\d, [\d:]+ left: inverse[^\r]*\r\x1b\[Kshoal: "
+            bar = (
+                rb"\[[#.]{20}\] \d+% after 0:\d\d:\d\d, [\d:]+ left: inverse[^\r]*\r\x1b\[Kshoal: "
+            )
             self.assertEqual(bool(re.search(bar, shown)), has_bar, shown)
 
     def test_a_log_gets_plain_lines(self):
-        with self.running(*self.slow_job("x.npy"), until=lambda: self.has_begun("x.npy")) as process:
+        with self.running(
+            *self.slow_job("x.npy"), until=lambda: self.has_begun("x.npy")
+        ) as process:
             line = process.stderr.readline()
             process.send_signal(signal.SIGINT)
         self.assertRegex(line, r"\Ashoal: matvec on .*: \d+% after 0:\d\d:\d\d, [\d:]+ left\n\Z")

@@ -26,7 +26,7 @@ SLOWLY = ("--memory", "24K", "--checkpoint", 0, "--threads", 1)
 
 if not ON_DEVICE:
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-elif subprocess.run([SHOAL, "info", "--device", "cuda"], check=False).returncode == 3:
+elif "no GPU can be used" in subprocess.check_output([SHOAL, "info"], text=True):
     sys.exit(SKIPPED)
 
 
@@ -36,6 +36,12 @@ def command(*arguments, ranks=None, wrapper=None):
     if wrapper:
         words += ["sh", "-c", "rank=${PMIX_RANK:-${PMI_RANK:-0}}; " + wrapper, "sh"]
     return [a if isinstance(a, bytes) else str(a) for a in (*words, SHOAL, *arguments)]
+
+
+def with_broken_blas():
+    """An environment in which BLAS gets float64 products wrong."""
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    return os.environ | {"LD_PRELOAD": os.environ["BROKEN_BLAS"], "ASAN_OPTIONS": sanitizer}
 
 
 def messages(text):

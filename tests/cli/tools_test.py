@@ -5,7 +5,7 @@ import re
 import shlex
 
 import numpy as np
-from support import ProgramTest
+from support import ProgramTest, with_broken_blas
 
 
 class Tools(ProgramTest):
@@ -45,11 +45,16 @@ class Tools(ProgramTest):
             self.assertTrue(0 < residual < 30, texts)
 
     def test_selftest_covers_every_op_and_collective(self):
-        for ranks, options in ((None, []), (3, ["--largest", 7])):
+        for ranks, options in ((None, ["--largest", 22]), (3, ["--largest", 3])):
             text = self.shoal("selftest", *options, ranks=ranks).stdout
             passed = re.findall(r"^(\w+) +ok: ", text, re.MULTILINE)
             self.assertLess({*self.ops(), "scatter", "reshard", "all_reduce"}, set(passed))
             self.assertIn(f"\n{len(passed)} of {len(passed)} checks passed on cpu\n", text)
+
+    def test_selftest_finds_a_broken_library_at_its_largest_size(self):
+        text = self.shoal("selftest", env=with_broken_blas(), status=3).stdout
+        self.assertRegex(text, r"\nmatmul +FAILED: .*float64, size 260")
+        self.assertRegex(text, r"\nmatvec +ok: ")
 
     def test_without_a_gpu_auto_says_so_and_cuda_is_an_error(self):
         arguments = ["inverse", self.save("a.npy", np.eye(2)), "-o", "x.npy"]

@@ -85,5 +85,7 @@ class Slurm(ProgramTest):
     @unittest.skipUnless("SHOAL_SIMULATED" in os.environ, "the build has no CUDA")
     def test_each_rank_takes_its_own_simulated_gpu(self):
         options = ["--gpus-per-node=2", "--ntasks-per-node=2", "--cpus-per-task=1"]
-        job = self.submit("gpu.sbatch", "info", options=options, SHOAL=os.environ["SHOAL_SIMULATED"])
+        job = self.submit(
+            "gpu.sbatch", "info", options=options, SHOAL=os.environ["SHOAL_SIMULATED"]
+        )
         self.assertEqual(re.findall(r"cuda:(\d) \(simulated", self.log_of(job)), list("0101"))
