@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "shoal/conv.hpp"
 #include "shoal/convert.hpp"
 #include "shoal/elementwise.hpp"
 #include "shoal/inverse.hpp"
@@ -16,9 +17,10 @@ namespace shoal {
 
 std::span<const Op* const> catalogue() {
   static const std::vector<const Op*> ops = [] {
-    std::vector all{&inverse_op(), &matmul_op(),   &matvec_op(),    &solve_op(), &solve_vector_op(),
-                    &sum_op(),     &mean_op(),     &min_op(),       &max_op(),   &norm_op(),
-                    &cast_op(),    &quantize_op(), &dequantize_op()};
+    std::vector all{&inverse_op(),      &matmul_op(), &matvec_op(), &solve_op(),
+                    &solve_vector_op(), &sum_op(),    &mean_op(),   &min_op(),
+                    &max_op(),          &norm_op(),   &cast_op(),   &quantize_op(),
+                    &dequantize_op(),   &conv_op()};
     for (const Op& op : binary_ops()) all.push_back(&op);
     return all;
   }();

@@ -3,6 +3,8 @@ target_sources(shoal PRIVATE
   channel_pieces.cpp
   channels.cpp
   context.cpp
+  conv/conv.cpp
+  conv/shapes.cpp
   elementwise/binary.cpp
   elementwise/binary_ops.cpp
   elementwise/convert.cpp
@@ -30,6 +32,9 @@ target_sources(shoal PRIVATE
   cpu/backend.cpp
   cpu/batch.cpp
   cpu/blas.cpp
+  cpu/conv_direct.cpp
+  cpu/conv_patches.cpp
+  cpu/conv_tiles.cpp
   cpu/copy.cpp
   cpu/elementwise.cpp
   cpu/elementwise_loops.cpp
@@ -41,6 +46,7 @@ target_sources(shoal PRIVATE
   cpu/reduce_loops.cpp
   cpu/shuffle.cpp
   cpu/stage.cpp
+  cpu/stencil.cpp
   cpu/tiles.cpp)
 shoal_cuda_sources(
   cuda/backend.cpp
@@ -52,7 +58,26 @@ shoal_cuda_sources(
   cuda/offset_map.cpp
   cuda/runtime.cpp
   ELSE cuda/absent.cpp)
-shoal_cuda_sources(cuda/elementwise.cu cuda/queue_of.cpp cuda/reduce.cu ELSE cuda/absent_jobs.cpp)
+shoal_cuda_sources(
+  cuda/conv.cpp
+  cuda/conv_kernels.cu
+  cuda/elementwise.cu
+  cuda/queue_of.cpp
+  cuda/reduce.cu
+  ELSE cuda/absent_jobs.cpp)
+
+# Not find_package(dnnl), which on Debian fails outright without OpenCL's development files.
+option(SHOAL_ONEDNN "Convolve float32 with oneDNN, if it is found" ON)
+find_library(SHOAL_ONEDNN_LIBRARY dnnl)
+find_path(SHOAL_ONEDNN_INCLUDE_DIR dnnl.hpp)
+if(SHOAL_ONEDNN AND SHOAL_ONEDNN_LIBRARY AND SHOAL_ONEDNN_INCLUDE_DIR)
+  target_sources(shoal PRIVATE cpu/conv_onednn.cpp cpu/onednn.cpp)
+  target_include_directories(shoal SYSTEM PRIVATE ${SHOAL_ONEDNN_INCLUDE_DIR})
+  target_link_libraries(shoal PRIVATE ${SHOAL_ONEDNN_LIBRARY})
+else()
+  message(STATUS "shoal: without oneDNN (libdnnl-dev), so BLAS convolves float32 with many channels")
+  target_sources(shoal PRIVATE cpu/conv_without_onednn.cpp)
+endif()
 
 # These let the compiler vectorise choices between values, and square roots. No result changes.
 set_source_files_properties(cpu/elementwise_loops.cpp cpu/reduce_loops.cpp TARGET_DIRECTORY shoal

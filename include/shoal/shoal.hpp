@@ -5,6 +5,7 @@
 #include "shoal/catalogue.hpp"
 #include "shoal/channels.hpp"
 #include "shoal/context.hpp"
+#include "shoal/conv.hpp"
 #include "shoal/convert.hpp"
 #include "shoal/elementwise.hpp"
 #include "shoal/error.hpp"

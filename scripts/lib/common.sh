@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
 # Debian 12's packages, by what they are needed for.
-library_packages=(g++ cmake ninja-build libfmt-dev libhwy-dev libopenblas-openmp-dev)
+library_packages=(g++ cmake ninja-build libfmt-dev libhwy-dev libopenblas-openmp-dev libdnnl-dev)
 program_packages=("${library_packages[@]}" libopenmpi-dev openmpi-bin libcli11-dev
   nlohmann-json3-dev)
 test_packages=("${program_packages[@]}" libtrilinos-kokkos-dev libgtest-dev libgmock-dev

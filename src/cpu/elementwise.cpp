@@ -136,8 +136,8 @@ void run_tiles(const Plan& plan, Index first, Index last) {
 
 }  // namespace
 
-void run(const Context& ctx, const ElementwiseJob& job) {
-  Plan plan{job, ctx.instruction_set(), loops_for(ctx.instruction_set(), job), Tiles(job.nest)};
+void run_on_threads(InstructionSet set, int threads, const ElementwiseJob& job) {
+  Plan plan{job, set, loops_for(set, job), Tiles(job.nest)};
   const auto size = static_cast<Index>(std::max(
       {size_of(job.computed), size_of(job.a.dtype), size_of(job.b.dtype), size_of(job.out_dtype)}));
   Index most = kTileBytes / size;
@@ -150,9 +150,13 @@ void run(const Context& ctx, const ElementwiseJob& job) {
     plan.tiles.follow(track, 64, most);
   }
   plan.tiles.fill(most);
-  const Index cost = is_costly(job.function) ? 128 : 2 * size;
-  share_out(threads_for(ctx, std::min<Index>(job.nest.count(), Index{1} << 40) * cost),
-            plan.tiles.count(), [&](Index first, Index last) { run_tiles(plan, first, last); });
+  share_out(threads, plan.tiles.count(),
+            [&](Index first, Index last) { run_tiles(plan, first, last); });
+}
+
+void run(const Context& ctx, const ElementwiseJob& job) {
+  const auto cost = static_cast<Index>(is_costly(job.function) ? 64 : 2 * size_of(job.computed));
+  run_on_threads(ctx.instruction_set(), threads_for(ctx, job.nest.count() * cost), job);
 }
 
 }  // namespace shoal::cpu

@@ -22,4 +22,7 @@ struct ElementwiseLoops {
 
 ElementwiseLoops loops_for(InstructionSet set, const ElementwiseJob& job);
 
+/// run(), for a caller that decides on the threads itself.
+void run_on_threads(InstructionSet set, int threads, const ElementwiseJob& job);
+
 }  // namespace shoal::cpu

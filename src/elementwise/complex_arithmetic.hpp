@@ -10,10 +10,11 @@
 
 namespace shoal::arithmetic {
 
-/// Not fused, which processors without FMA would have to emulate.
+/// Here and below, sums of products are fused explicitly. Left apart, GCC fuses them in vectorised
+/// loops only, whatever its flags say, and a result would depend on its position.
 template <class R>
-constexpr Complex<R> times(Complex<R> a, Complex<R> b) {
-  return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+SHOAL_HOST_DEVICE Complex<R> times(Complex<R> a, Complex<R> b) {
+  return a * b;
 }
 
 template <std::floating_point R>
@@ -38,10 +39,10 @@ SHOAL_HOST_DEVICE inline Complex<R> over(Complex<R> a, Complex<R> b) {
   const R small = (turns ? -b.re : b.im) * below;
   const R ratio = small / large;
   const bool by_zero = large == 0 && small == 0;
-  const R divisor = by_zero ? 0 : large + small * ratio;
+  const R divisor = by_zero ? 0 : std::fma(small, ratio, large);
   const R restore = above == below ? 1 : (above < below ? R(2) : R(0.5));
-  return {(by_zero ? p : p + q * ratio) / divisor * restore,
-          (by_zero ? q : q - p * ratio) / divisor * restore};
+  return {(by_zero ? p : std::fma(q, ratio, p)) / divisor * restore,
+          (by_zero ? q : std::fma(-p, ratio, q)) / divisor * restore};
 }
 
 template <class R>

@@ -112,6 +112,22 @@ TEST_P(Binary, ShortInnerAxesOverManyTiles) {
   }
 }
 
+TEST_P(Binary, AResultDoesNotDependOnItsPosition) {
+  for (const DType dtype : {DType::complex64, DType::complex128}) {
+    for (const BinaryOp op :
+         {BinaryOp::multiply, BinaryOp::divide, BinaryOp::squared_difference, BinaryOp::pow}) {
+      const Held a = packed(dtype, {64}, random_values(dtype, 64));
+      const Held b = packed(dtype, {64}, random_values(dtype, 64));
+      const Held singly = packed(dtype, {64});
+      for (int i = 0; i < 64; ++i) {
+        binary(ctx(), op, a.view().slice(0, i, i + 1), b.view().slice(0, i, i + 1),
+               singly.view().slice(0, i, i + 1));
+      }
+      EXPECT_TRUE(match(values_of(binary(ctx(), op, a, b)), singly.values())) << binary_op(op).name;
+    }
+  }
+}
+
 TEST_P(Binary, QuantizedOperandsGiveWhatThreePassesGive) {
   for (int trial = 0; trial < 16 * kArithmeticOps; ++trial) {
     const auto op = static_cast<BinaryOp>(trial % kArithmeticOps);

@@ -130,11 +130,12 @@ std::vector<InstructionSet> TensorTest::instruction_sets() {
   return tests_cuda() ? std::vector{InstructionSet::baseline} : supported_instruction_sets();
 }
 
-Context TensorTest::make_context(int threads) {
+Context TensorTest::make_context(int threads, Algorithm algorithm) {
   return Context({.device = tested_device(),
                   .own_stream = tests_cuda(),
                   .threads = threads,
-                  .instruction_set = GetParam()});
+                  .instruction_set = GetParam(),
+                  .algorithm = algorithm});
 }
 
 Index TensorTest::between(Index lowest, Index highest) {

@@ -59,7 +59,7 @@ class TensorTest : public testing::TestWithParam<InstructionSet> {
   static std::vector<InstructionSet> instruction_sets();
 
  protected:
-  static Context make_context(int threads);
+  static Context make_context(int threads, Algorithm algorithm = Algorithm::automatic);
   Context& ctx() { return ctx_; }
 
   /// In [lowest, highest].
@@ -86,7 +86,8 @@ class TensorTest : public testing::TestWithParam<InstructionSet> {
 
  private:
   Context ctx_ = make_context(2);
-  std::mt19937_64 engine_{7};
+  /// --gtest_random_seed gives other cases.
+  std::mt19937_64 engine_{static_cast<std::uint64_t>(GTEST_FLAG_GET(random_seed))};
 };
 
 #define SHOAL_TEST_ON_EVERY_CONTEXT(Suite)                                             \

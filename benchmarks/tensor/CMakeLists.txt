@@ -1,0 +1,8 @@
+add_executable(shoal_tensor_timer timer.cpp ../native/stream.cpp)
+target_link_libraries(shoal_tensor_timer PRIVATE shoal::shoal CLI11::CLI11 fmt::fmt)
+set_source_files_properties(../native/stream.cpp PROPERTIES COMPILE_OPTIONS -march=native)
+if(SHOAL_ONEDNN_LIBRARY AND SHOAL_ONEDNN_INCLUDE_DIR)
+  target_compile_definitions(shoal_tensor_timer PRIVATE TIMER_HAS_ONEDNN)
+  target_include_directories(shoal_tensor_timer SYSTEM PRIVATE ${SHOAL_ONEDNN_INCLUDE_DIR})
+  target_link_libraries(shoal_tensor_timer PRIVATE ${SHOAL_ONEDNN_LIBRARY})
+endif()

@@ -1,0 +1,177 @@
+// Convolution with few channels per group, in vectors along the last axis. The input is staged so
+// that every tap reads neighbouring outputs from neighbouring addresses, whatever the stride.
+
+#include <algorithm>
+#include <numeric>
+
+#include "src/cpu/conv_tiles.hpp"
+#include "src/cpu/stencil.hpp"
+
+namespace shoal::cpu {
+namespace {
+
+/// An axis of the input, sampled at the stride from `count` starts. Tap t reads strip t % count.
+struct Strips {
+  Strips() = default;
+  Strips(const ConvAxis& of, Index outputs)
+      : axis(of), count(std::min(of.taps, of.stride / std::gcd(of.stride, of.dilation))) {
+    // Taps so far apart that they share little get a strip each.
+    if (count * length(outputs) > axis.taps * outputs) count = axis.taps;
+  }
+
+  /// Where in its strip a tap starts.
+  [[nodiscard]] Index shift(Index tap) const {
+    return (tap - tap % count) * axis.dilation / axis.stride;
+  }
+  [[nodiscard]] Index length(Index outputs) const { return outputs + shift(axis.taps - 1); }
+
+  ConvAxis axis;
+  Index count = 1;
+};
+
+struct Direct {
+  static constexpr bool kCallsBlas = false;
+
+  Direct(const Context& ctx, const ConvJob& of, Arena& arena)
+      : job(of),
+        set(ctx.instruction_set()),
+        kernel(stencil_kernel(set, of.dtype)),
+        weights(of, false, arena),
+        offsets(arena.take<Index>(of.terms())) {
+    const Index size = job.element_size();
+    const bool last = has_channels_last(job.x_strides) || has_channels_last(job.y_strides);
+    // Channels that lie together are staged a cache line at a time.
+    const Index least_groups =
+        last ? std::min(job.groups, ceil_div(kCacheLine / size, std::max<Index>(job.inputs, 1)))
+             : 1;
+    Index samples = std::max<Index>(job.inputs, 1);
+    for (const ConvAxis& axis : job.axes) samples *= std::min(axis.stride, axis.taps);
+    const Index budget = job.axes[0].out > 1 || least_groups > 1 ? 256 << 10 : 64 << 10;
+    tile =
+        spatial_tile(job, std::max<Index>(budget / size / samples / least_groups, 64), 4096 / size);
+
+    Indices extents{1, 1};
+    for (int i = 0; i < ConvJob::kSpatial; ++i) {
+      strips[i] = {job.axes[i], tile[i + 2]};
+      extents[i + 2] = strips[i].length(tile[i + 2]);
+      strip_count *= strips[i].count;
+    }
+    if (extents[4] >= 4 * kernel.lanes) extents[4] = round_up(extents[4], kernel.lanes);
+    window = buffer_strides(extents, false);
+    strip_size = window[1];
+    // An odd number of cache lines keeps the channels out of each other's cache sets.
+    window[1] = (ceil_div(strip_size * strip_count, kCacheLine / size) | 1) * (kCacheLine / size);
+    const Index fitting = (24 << 10) / (window[1] * std::max(job.inputs, job.outputs) * size);
+    tile[1] = std::clamp(fitting / least_groups * least_groups, least_groups, job.groups);
+    tile[0] = std::clamp<Index>(fitting / tile[1], 1, job.batch);
+    window[0] = window[1] * job.inputs * tile[1];
+    results = buffer_strides(
+        {tile[0], tile[1] * job.outputs, tile[2], tile[3], std::max(tile[4], kernel.lanes)}, false);
+  }
+
+  void start(const Context& ctx) const {
+    weights.fill(ctx);
+    for (Index term = 0; term < job.terms(); ++term) {
+      Index rest = term;
+      Index offset = 0;
+      Index strip_step = strip_size;
+      for (int i = ConvJob::kSpatial - 1; i >= 0; --i) {
+        const Index tap = rest % job.axes[i].taps;
+        offset += tap % strips[i].count * strip_step + strips[i].shift(tap) * window[i + 2];
+        strip_step *= strips[i].count;
+        rest /= job.axes[i].taps;
+      }
+      offsets[term] = offset + rest * window[1];
+    }
+  }
+
+  class Worker;
+
+  const ConvJob& job;
+  InstructionSet set;
+  StencilKernel kernel;
+  PackedWeights weights;
+  Index* offsets;
+  Indices tile = {};
+  std::array<Strips, ConvJob::kSpatial> strips;
+  Index strip_count = 1;
+  Index strip_size = 0;
+  /// The strides of the two buffers. Each channel of the window holds all its strips.
+  Indices window = {};
+  Indices results = {};
+};
+
+class Direct::Worker {
+ public:
+  Worker(const Direct& method, Arena& arena)
+      : method_(method),
+        job_(method.job),
+        // Rows that are narrower than a vector are read past their end.
+        window_(arena,
+                (method.tile[0] * method.window[0] + method.kernel.lanes) * job_.element_size()),
+        results_(arena.take<std::byte>(method.tile[0] * method.results[0] * job_.element_size())) {}
+
+  void run(const Region& region) {
+    const Index size = job_.element_size();
+    const std::byte* const window = stage_strips(region);
+    const bool writes_y = job_.y_strides[4] == 1 && region.count[4] >= method_.kernel.lanes;
+    const Indices& to = writes_y ? job_.y_strides : method_.results;
+    const Indices& from = method_.window;
+    std::byte* out = writes_y ? static_cast<std::byte*>(job_.y) : results_;
+    for (int axis = 0; writes_y && axis < ConvJob::kRank; ++axis) {
+      out += region.first[axis] * (axis == 1 ? job_.outputs : 1) * to[axis] * size;
+    }
+    for (Index image = 0; image < region.count[0]; ++image) {
+      for (Index group = 0; group < region.count[1]; ++group) {
+        const Index filter = (region.first[1] + group) * job_.outputs;
+        method_.kernel.run(
+            {.in = window + (image * from[0] + group * job_.inputs * from[1]) * size,
+             .out = out + (image * to[0] + group * job_.outputs * to[1]) * size,
+             .width = std::max(region.count[4], method_.kernel.lanes),
+             .rows = {region.count[3], {to[3], from[3]}},
+             .planes = {region.count[2], {to[2], from[2]}},
+             .offsets = method_.offsets,
+             .terms = job_.terms(),
+             .filters = job_.outputs,
+             .filter_stride = to[1],
+             .weights = static_cast<const std::byte*>(method_.weights.data()) +
+                        filter * job_.terms() * size,
+             .bias = static_cast<const std::byte*>(job_.bias) + filter * job_.bias_stride * size,
+             .bias_stride = job_.bias_stride,
+             .relu = job_.relu});
+      }
+    }
+    if (!writes_y) write_region(method_.set, job_, region, results_, to, false);
+  }
+
+ private:
+  std::byte* stage_strips(const Region& region) {
+    std::byte* const window = window_.prepare(job_, region);
+    for (Index strip = 0; strip < method_.strip_count; ++strip) {
+      std::array<Samples, ConvJob::kSpatial> samples = {};
+      for (Index i = ConvJob::kSpatial - 1, rest = strip; i >= 0;
+           rest /= method_.strips[i--].count) {
+        const Strips& strips = method_.strips[i];
+        samples[i] = {strips.axis.source(region.first[i + 2], rest % strips.count),
+                      strips.axis.stride, strips.length(region.count[i + 2])};
+      }
+      stage(method_.set, job_, region, samples,
+            window + strip * method_.strip_size * job_.element_size(), method_.window);
+    }
+    return window;
+  }
+
+  const Direct& method_;
+  const ConvJob& job_;
+  Window window_;
+  std::byte* results_;
+};
+
+}  // namespace
+
+std::size_t convolve_directly(const Context& ctx, const ConvJob& job, std::byte* workspace,
+                              bool runs) {
+  return convolve_by<Direct>(ctx, job, workspace, runs);
+}
+
+}  // namespace shoal::cpu

@@ -1,0 +1,138 @@
+#include "src/cpu/conv_tiles.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+#include "src/cpu/copy.hpp"
+#include "src/cpu/elementwise_loops.hpp"
+#include "src/cpu/move.hpp"
+
+namespace shoal::cpu {
+
+Index even_step(Index extent, Index most) {
+  return ceil_div(extent, ceil_div(extent, std::max<Index>(most, 1)));
+}
+
+Indices spatial_tile(const ConvJob& job, Index pixels, Index widest) {
+  const auto& [deep, high, wide] = job.axes;
+  const Index width =
+      even_step(wide.out, std::min(pixels, std::max(widest, pixels / (deep.out * high.out))));
+  // Square across the other two axes, which keeps the halo small.
+  const Index rows = std::max<Index>(pixels / width, 1);
+  const auto side = static_cast<Index>(std::sqrt(static_cast<double>(rows)));
+  const Index height = even_step(high.out, rows / std::min(deep.out, side));
+  return {1, 1, even_step(deep.out, rows / height), height, width};
+}
+
+Indices buffer_strides(const Indices& extents, bool channels_last) {
+  Indices strides = {};
+  Index stride = 1;
+  for (const int axis : channels_last ? std::array{1, 4, 3, 2, 0} : std::array{4, 3, 2, 1, 0}) {
+    strides[axis] = stride;
+    stride *= extents[axis];
+  }
+  return strides;
+}
+
+bool has_channels_last(const Indices& strides) {
+  const auto is_denser = [&](Index stride) {
+    return stride != 0 && std::abs(stride) < std::abs(strides[1]);
+  };
+  return strides[1] != 0 && std::none_of(strides.begin() + 2, strides.end(), is_denser);
+}
+
+void stage(InstructionSet set, const ConvJob& job, const Region& region,
+           const std::array<Samples, ConvJob::kSpatial>& samples, std::byte* to,
+           const Indices& strides) {
+  Nest box;
+  const auto add = [&](int axis, Index skipped, Index coordinate, Index step, Index count) {
+    box.origin[Move::kTo] += skipped * strides[axis];
+    box.origin[Move::kFrom] += coordinate * job.x_strides[axis];
+    box.add({count, {strides[axis], count > 1 ? step * job.x_strides[axis] : 0}});
+  };
+  for (int i = ConvJob::kSpatial - 1; i >= 0; --i) {
+    const auto [first, step, count] = samples[i];
+    const Index begin = ceil_div(std::max<Index>(-first, 0), step);
+    const Index end = std::min(count, ceil_div(std::max<Index>(job.axes[i].in - first, 0), step));
+    if (begin >= end) return;
+    add(i + 2, begin, first + begin * step, step, end - begin);
+  }
+  add(1, 0, region.first[1] * job.inputs, 1, region.count[1] * job.inputs);
+  add(0, 0, region.first[0], 1, region.count[0]);
+  if (job.inputs > 0) Move(set, job.element_size(), box)(job.x, to);
+}
+
+void write_region(InstructionSet set, const ConvJob& job, const Region& region,
+                  const std::byte* from, const Indices& strides, bool finishes) {
+  const bool adds = finishes && job.has_bias;
+  Nest nest;
+  for (int axis = ConvJob::kRank - 1; axis >= 0; --axis) {
+    const Index scale = axis == 1 ? job.outputs : 1;
+    const Index bias_stride = axis == 1 && adds ? job.bias_stride : 0;
+    nest.add({region.count[axis] * scale, {job.y_strides[axis], strides[axis], bias_stride}});
+    nest.origin[ElementwiseJob::kOut] += region.first[axis] * scale * job.y_strides[axis];
+    nest.origin[ElementwiseJob::kB] += region.first[axis] * scale * bias_stride;
+  }
+  if (!adds && !(finishes && job.relu)) {
+    copy_nest(set, 1, job.element_size(), nest, from, job.y);
+    return;
+  }
+  run_on_threads(set, 1,
+                 {.function = adds ? Function::add : Function::first,
+                  .computed = job.dtype,
+                  .relu = job.relu,
+                  .a = {Source::Kind::memory, job.dtype, from},
+                  .b = {Source::Kind::memory, job.dtype, job.bias},
+                  .out = job.y,
+                  .out_dtype = job.dtype,
+                  .nest = nest.ordered_by(ElementwiseJob::kOut)});
+}
+
+PackedWeights::PackedWeights(const ConvJob& job, bool channels_last, Arena& arena)
+    : job_(job), nest_(weights_to_packed(job, channels_last)) {
+  if (!is_packed(nest_, Move::kFrom) && nest_.count() > 0)
+    copy_ = arena.take<std::byte>(nest_.count() * job.element_size());
+}
+
+void PackedWeights::fill(const Context& ctx) const {
+  if (copy_ == nullptr) return;
+  const Index size = job_.element_size();
+  copy_nest(ctx.instruction_set(), threads_for(ctx, nest_.count() * size), size, nest_, job_.w,
+            copy_);
+}
+
+std::byte* Window::prepare(const ConvJob& job, const Region& region) {
+  bool reads_padding = false;
+  bool is_as_before = latest_.has_value();
+  for (int i = 0; i < ConvJob::kSpatial; ++i) {
+    const ConvAxis& axis = job.axes[i];
+    const Index start = axis.source(region.first[i + 2], 0);
+    reads_padding = reads_padding || start < 0 || start + axis.reach(region.count[i + 2]) > axis.in;
+    is_as_before = is_as_before && latest_->first[i + 2] == region.first[i + 2];
+  }
+  // The first time always, so that lanes whose results are dropped meet no stray subnormals.
+  if (!latest_ || (reads_padding && !is_as_before)) std::memset(data_, 0, bytes_);
+  latest_ = region;
+  return data_;
+}
+
+namespace {
+
+std::size_t convolve(const Context& ctx, const ConvJob& job, std::byte* workspace, bool runs) {
+  if (job.has_few_channels()) return convolve_directly(ctx, job, workspace, runs);
+  if (const auto bytes = convolve_by_onednn(ctx, job, workspace, runs)) return *bytes;
+  return convolve_by_patches(ctx, job, workspace, runs);
+}
+
+}  // namespace
+
+std::size_t workspace_size(const Context& ctx, const ConvJob& job) {
+  return convolve(ctx, job, nullptr, false);
+}
+
+void run(const Context& ctx, const ConvJob& job, std::byte* workspace) {
+  convolve(ctx, job, workspace, true);
+}
+
+}  // namespace shoal::cpu

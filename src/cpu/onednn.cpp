@@ -1,0 +1,139 @@
+#include "src/cpu/onednn.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+
+namespace shoal::cpu {
+namespace {
+
+using Dims = dnnl::memory::dims;
+using Description = dnnl::memory::desc;
+constexpr auto kFloat = dnnl::memory::data_type::f32;
+
+const dnnl::engine& engine() {
+  static const dnnl::engine cpu(dnnl::engine::kind::cpu, 0);
+  return cpu;
+}
+
+/// Without the leading axes that do nothing, since kernels for fewer axes are faster.
+std::span<const ConvAxis> spatial_axes(const ConvJob& job) {
+  std::span<const ConvAxis> axes = job.axes;
+  while (axes.size() > 1 && axes[0].in == 1 && axes[0].out == 1 && axes[0].taps == 1 &&
+         axes[0].pad == 0) {
+    axes = axes.subspan(1);
+  }
+  return axes;
+}
+
+template <class Get>
+Dims spatial(const ConvJob& job, Dims first, const Get& get) {
+  for (const ConvAxis& axis : spatial_axes(job)) first.push_back(std::invoke(get, axis));
+  return first;
+}
+
+/// Packed. With `channels` >= 0, that axis is the innermost.
+Description packed(const Dims& dims, int channels) {
+  Dims strides(dims.size(), 1);
+  Index stride = channels < 0 ? 1 : dims[channels];
+  for (int axis = static_cast<int>(dims.size()) - 1; axis >= 0; --axis) {
+    if (axis == channels) continue;
+    strides[axis] = stride;
+    stride *= dims[axis];
+  }
+  return {dims, kFloat, strides};
+}
+
+Dims weights_dims(const ConvJob& job) {
+  return spatial(
+      job,
+      job.groups > 1 ? Dims{job.groups, job.outputs, job.inputs} : Dims{job.outputs, job.inputs},
+      &ConvAxis::taps);
+}
+
+dnnl::memory wrap(const Description& description, const void* data) {
+  return {description, engine(), const_cast<void*>(data)};
+}
+
+}  // namespace
+
+std::optional<OneDnnConv> OneDnnConv::find(const ConvJob& job) {
+  const Index filters = job.groups * job.outputs;
+  const Description x =
+      packed(spatial(job, {job.batch, job.groups * job.inputs}, &ConvAxis::in), 1);
+  const Description y = packed(spatial(job, {job.batch, filters}, &ConvAxis::out), 1);
+  const Description w(weights_dims(job), kFloat, dnnl::memory::format_tag::any);
+  const Dims strides = spatial(job, {}, &ConvAxis::stride);
+  const Dims gaps = spatial(job, {}, [](const ConvAxis& axis) { return axis.dilation - 1; });
+  const Dims before = spatial(job, {}, &ConvAxis::pad);
+  const Dims after = spatial(job, {}, [](const ConvAxis& axis) {
+    return std::max<Index>(axis.reach(axis.out) - axis.in - axis.pad, 0);
+  });
+
+  OneDnnConv conv;
+  const int channels = job.groups > 1 ? 2 : 1;
+  conv.packed_weights_ = packed(weights_dims(job), has_weights_last(job) ? channels : -1);
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
+  if (job.has_bias) {  // Not oneDNN's own bias, with which some kernels start their sums.
+    conv.bias_ = packed(spatial(job, {1, filters}, [](const ConvAxis&) { return 1; }), -1);
+    dnnl::post_ops steps;
+    steps.append_binary(dnnl::algorithm::binary_add, conv.bias_);
+    attributes.set_post_ops(steps);
+  }
+  constexpr auto kKind = dnnl::prop_kind::forward_inference;
+  constexpr auto kAlgorithm = dnnl::algorithm::convolution_direct;
+  try {
+#if DNNL_VERSION_MAJOR >= 3
+    conv.description_ = {engine(), kKind, kAlgorithm, x,     w,         y,
+                         strides,  gaps,  before,     after, attributes};
+#else
+    conv.description_ = {
+        {kKind, kAlgorithm, x, w, y, strides, gaps, before, after}, attributes, engine()};
+#endif
+  } catch (const dnnl::error&) {
+    return std::nullopt;
+  }
+  const std::string_view name = conv.description_.impl_info_str();
+  const auto mentions = [&](std::string_view part) {
+    return name.find(part) != std::string_view::npos;
+  };
+  if (mentions("ref") || name.starts_with("gemm") || mentions(":gemm")) return std::nullopt;
+  return conv;
+}
+
+Index OneDnnConv::weights_bytes() const {
+  return static_cast<Index>(description_.weights_desc().get_size());
+}
+
+Index OneDnnConv::scratch_bytes() const {
+  return static_cast<Index>(description_.scratchpad_desc().get_size());
+}
+
+void OneDnnConv::start(const PackedWeights& weights, std::byte* reordered) {
+  primitive_ = dnnl::convolution_forward(description_);
+  weights_ = reordered;
+  dnnl::memory from = wrap(packed_weights_, weights.data());
+  dnnl::memory to = wrap(description_.weights_desc(), reordered);
+  dnnl::stream stream(engine());
+  dnnl::reorder(from, to).execute(stream, from, to);
+  stream.wait();
+}
+
+void OneDnnConv::run(const void* x, const void* bias, void* y, std::byte* scratch) const {
+  std::unordered_map<int, dnnl::memory> arguments{
+      {DNNL_ARG_SRC, wrap(description_.src_desc(), x)},
+      {DNNL_ARG_WEIGHTS, wrap(description_.weights_desc(), weights_)},
+      {DNNL_ARG_DST, wrap(description_.dst_desc(), y)},
+      {DNNL_ARG_SCRATCHPAD, wrap(description_.scratchpad_desc(), scratch)}};
+  if (bias != nullptr)
+    arguments[DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1] = wrap(bias_, bias);
+  dnnl::stream stream(engine());
+  primitive_.execute(stream, arguments);
+  stream.wait();
+}
+
+}  // namespace shoal::cpu

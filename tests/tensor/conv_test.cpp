@@ -1,0 +1,272 @@
+// Convolution on every kernel, against its definition.
+
+#include <algorithm>
+#include <array>
+
+#include "tests/support/device.hpp"
+#include "tests/tensor/support.hpp"
+
+namespace shoal::test {
+namespace {
+
+using enum DType;
+
+/// Shapes are channels first, and the options' lists are complete.
+struct Problem {
+  Shape x;
+  Shape w;
+  ConvOptions options;
+
+  [[nodiscard]] int rank() const { return x.rank() - 2; }
+
+  [[nodiscard]] Shape y() const {
+    Shape shape{x[0], w[0]};
+    for (int i = 0; i < rank(); ++i) {
+      const Index room = x[i + 2] + options.pad[i] + options.pad[rank() + i] -
+                         (w[i + 2] - 1) * options.dilation[i] - 1;
+      shape.push_back(room / options.stride[i] + 1);
+    }
+    return shape;
+  }
+};
+
+/// For each tap and each pixel of y: the pixel of x that is read, or -1 for padding.
+std::vector<Index> pixels_read(const Problem& p) {
+  const Shape y = p.y();
+  const auto spatial = [](const Shape& shape) { return shape.axes(2, shape.rank()).count(); };
+  std::vector<Index> read;
+  for (Index pair = 0, pixels = spatial(y); pair < spatial(p.w) * pixels; ++pair) {
+    Index tap = pair / pixels;
+    Index pixel = pair % pixels;
+    Index place = 0;
+    Index step = 1;
+    for (int i = p.rank() - 1; i >= 0 && place >= 0; --i) {
+      const Index at = pixel % y[i + 2] * p.options.stride[i] +
+                       tap % p.w[i + 2] * p.options.dilation[i] - p.options.pad[i];
+      place = at >= 0 && at < p.x[i + 2] ? place + at * step : -1;
+      step *= p.x[i + 2];
+      pixel /= y[i + 2];
+      tap /= p.w[i + 2];
+    }
+    read.push_back(place);
+  }
+  return read;
+}
+
+/// Exact, for the small integers that the tests use.
+Values reference(const Problem& p, const Values& x, const Values& w, const Values& bias) {
+  const Index pixels = p.y().axes(2, p.rank() + 2).count();
+  const Index x_pixels = p.x.axes(2, p.rank() + 2).count();
+  const Index taps = p.w.axes(2, p.rank() + 2).count();
+  const std::vector<Index> read = pixels_read(p);
+  std::vector<double> inputs(x.size());
+  std::ranges::transform(x, inputs.begin(), [](Value value) { return value.real(); });
+  Values y;
+  for (Index plane = 0; plane < p.x[0] * p.w[0]; ++plane) {
+    const Index filter = plane % p.w[0];
+    const Index first_channel =
+        plane / p.w[0] * p.x[1] + filter / (p.w[0] / p.options.groups) * p.w[1];
+    std::vector<double> sums(pixels, bias.empty() ? 0 : static_cast<double>(bias[filter].real()));
+    for (Index term = 0; term < p.w[1] * taps; ++term) {
+      const auto weight = static_cast<double>(w[filter * p.w[1] * taps + term].real());
+      const double* const channel = inputs.data() + (first_channel + term / taps) * x_pixels;
+      const Index* const places = read.data() + term % taps * pixels;
+      for (Index i = 0; i < pixels; ++i) sums[i] += places[i] < 0 ? 0 : weight * channel[places[i]];
+    }
+    for (const double sum : sums) y.emplace_back(p.options.relu && sum < 0 ? 0 : sum);
+  }
+  return y;
+}
+
+View channels_moved_last(const View& view) {
+  Shape axes{0};
+  for (int axis = 2; axis < view.rank(); ++axis) axes.push_back(axis);
+  return view.permute(axes.append(1));
+}
+
+class Conv : public TensorTest {
+ protected:
+  Problem random_problem(int rank, Index longest) {
+    const Index groups = any_of(std::array{1, 1, 1, 2, 3, 19});
+    const bool is_wide = groups < 19 && one_in(2);
+    const Index inputs = is_wide ? between(4, 20) : between(one_in(20) ? 0 : 1, 3);
+    const Index outputs = is_wide ? between(9, 20) : between(1, 7);
+    Problem p{{between(1, 3), groups * inputs},
+              {groups * outputs, inputs},
+              {.groups = groups, .relu = one_in(3)}};
+    Shape after;
+    for (int i = 0; i < rank; ++i) {
+      p.w.push_back(between(1, rank == 1 ? 9 : 3));
+      p.options.stride.push_back(one_in(2) ? 1 : between(2, 4));
+      p.options.dilation.push_back(one_in(2) ? 1 : between(2, one_in(4) ? 9 : 3));
+      p.options.pad.push_back(between(0, one_in(6) ? 5 : 1));
+      after.push_back(between(0, one_in(6) ? 5 : 1));
+      const Index shortest = std::max<Index>(
+          (p.w.back() - 1) * p.options.dilation[i] + 1 - p.options.pad[i] - after[i], 0);
+      p.x.push_back(shortest + between(0, i == rank - 1 ? longest : 6));
+    }
+    p.options.pad = p.options.pad.append(after);
+    return p;
+  }
+
+  Values integers(Index count) {
+    Values values(count);
+    for (Value& value : values) value = static_cast<Wide>(between(-9, 9));
+    return values;
+  }
+
+  /// `form` 0 and 1 are packed, with channels first and last. Any other is random.
+  void check(Context& on, DType dtype, const Problem& p, Index form) {
+    const auto layout = [&](const Shape& shape) {
+      if (form < 2) return form == 0 ? channels_first(shape) : channels_last(shape);
+      return one_in(3) ? channels_last(shape) : random_layout(shape);
+    };
+    Values x_values = integers(p.x.count());
+    if (!x_values.empty() && one_in(3))
+      x_values[between(0, p.x.count() - 1)] = any_of(std::array{kNaN, kInfinity});
+    const Values w_values = integers(p.w.count());
+    const Values bias_values = integers(one_in(3) ? 0 : p.w[0]);
+    const Held x = held(dtype, layout(p.x), x_values);
+    const Held w = held(dtype, layout(p.w), w_values);
+    const Held bias = held(dtype, random_layout({p.w[0]}), bias_values);
+    const Held y = held(dtype, layout(p.y()));
+    ConvOptions options = p.options;
+    if (!bias_values.empty()) options.bias = bias;
+    options.channels_last = one_in(3);
+    const auto named = [&](const View& view) {
+      return options.channels_last ? channels_moved_last(view) : view;
+    };
+    conv(on, named(x), w, named(y), options);
+    on.synchronize();
+    EXPECT_TRUE(match(y.values(), reference(p, x_values, w_values, bias_values), 0, 1e-30))
+        << name_of(dtype) << to_string(p.x) << to_string(x.view().strides()) << to_string(p.w)
+        << " stride " << to_string(options.stride) << " pad " << to_string(options.pad)
+        << " dilation " << to_string(options.dilation) << " into " << to_string(y.view().strides());
+  }
+
+  Values along_a_line(const Values& x, const Values& w, const ConvOptions& options) {
+    const Held line = packed(float32, {1, 1, x.size()}, x);
+    const Held kernel = packed(float32, {1, 1, w.size()}, w);
+    return values_of(conv(ctx(), line, kernel, options));
+  }
+};
+SHOAL_TEST_ON_EVERY_CONTEXT(Conv);
+
+TEST_P(Conv, AnyShapesStridesAndOptions) {
+  for (int trial = 0; trial < (is_simulated() ? 90 : 400); ++trial) {
+    const int rank = 1 + trial % 3;
+    const Algorithm algorithm =
+        any_of(std::array{Algorithm::automatic, Algorithm::vendor, Algorithm::native});
+    Context on = make_context(2, tests_cuda() ? algorithm : Algorithm::automatic);
+    check(on, one_in(2) ? float32 : float64, random_problem(rank, rank == 1 ? 90 : 24),
+          between(0, 3));
+  }
+}
+
+TEST_P(Conv, OverManyTiles) {
+  const Index n = is_simulated() ? 1 : 3;
+  const auto problem = [](const Shape& x, const Shape& w, Index stride, Index groups) {
+    Problem p{x, w, {.groups = groups, .relu = stride > 1}};
+    for (int i = 0; i < p.rank(); ++i) {
+      p.options.stride.push_back(stride);
+      p.options.dilation.push_back(1);
+      p.options.pad = p.options.pad.append({1, 1});
+    }
+    return p;
+  };
+  for (const Problem& p : {problem({2, 1, 25 * n, 1100}, {1, 1, 5, 3}, 1, 1),
+                           problem({1, 2, 20'001 * n}, {3, 2, 4}, 2, 1),
+                           problem({1, 1, 13 * n, 43, 50}, {1, 1, 3, 3, 3}, 1, 1),
+                           problem({5 * n, 35, 9, 17}, {35, 1, 3, 3}, 1, 35),
+                           problem({2, 16, 23 * n, 71}, {24, 16, 3, 3}, 1, 1),
+                           problem({1, 18, 15 * n, 601}, {18, 9, 2, 3}, 2, 2),
+                           problem({37 * n, 17, 7, 7}, {19, 17, 3, 3}, 1, 1)}) {
+    for (const DType dtype : {float32, float64}) check(ctx(), dtype, p, between(0, 1));
+  }
+}
+
+TEST_P(Conv, SamePadding) {
+  EXPECT_TRUE(match(
+      along_a_line({1, 2, 3, 4, 5}, {1, 1, 1}, {.auto_pad = AutoPad::same_upper, .dilation = {2}}),
+      {4, 6, 9, 6, 8}));
+  EXPECT_TRUE(
+      match(along_a_line({1, 2, 3}, {1, 10}, {.auto_pad = AutoPad::same_upper}), {21, 32, 3}));
+  EXPECT_TRUE(
+      match(along_a_line({1, 2, 3}, {1, 10}, {.auto_pad = AutoPad::same_lower}), {10, 21, 32}));
+  EXPECT_TRUE(match(
+      along_a_line({1, 2, 3, 4}, {1}, {.stride = {2}, .auto_pad = AutoPad::same_lower}), {1, 3}));
+}
+
+TEST_P(Conv, APlansLayoutsHoldTensorsExactlyAndTheBiasComesLast) {
+  const Shape x_shape{16, 8, 32, 32};
+  const Shape w_shape{64, 8, 3, 3};
+  const Held x = packed(float32, x_shape, Values(x_shape.count(), 1));
+  const Held w = packed(float32, w_shape, Values(w_shape.count(), 1));
+  const Held bias = packed(float32, {64}, Values(64, 0.1));
+  const ConvPlan plan(ctx(), float32, x_shape, w_shape, {.bias = bias});
+  const Tensor own_x(ctx(), float32, plan.input_layout());
+  const Tensor own_w(ctx(), float32, plan.weights_layout());
+  const Tensor own_y(ctx(), float32, plan.output_layout());
+  const Values distinct = random_values(float32, x_shape.count());
+  copy(ctx(), packed(float32, x_shape, distinct), own_x);
+  EXPECT_TRUE(match(values_of(own_x), distinct));
+  copy(ctx(), x, own_x);
+  copy(ctx(), w, own_w);
+  const Tensor memory = fenced_bytes(ctx(), static_cast<Index>(plan.workspace_size(ctx())));
+  ctx().set_workspace({reinterpret_cast<std::byte*>(memory.data_as<std::uint8_t>()),
+                       static_cast<std::size_t>(memory.count())});
+  plan.run(ctx(), own_x, own_w, own_y);
+  ctx().set_workspace({});
+  ASSERT_EQ(own_y.shape(), Shape(16, 64, 30, 30));
+  for (const Tensor& y : {own_y, conv(ctx(), x, w, {.bias = bias})}) {
+    EXPECT_TRUE(match(values_of(min(ctx(), y)), {72.1}, 0, 1e-5));
+    EXPECT_TRUE(match(values_of(max(ctx(), y)), {72.1}, 0, 1e-5));
+  }
+  EXPECT_TRUE(refuses([&] { plan.run(ctx(), own_x.view().slice(0, 0, 3), own_w, own_y); },
+                      "the plan is for float32 (16, 8, 32, 32)"));
+}
+
+TEST_P(Conv, WorkspaceIsBoundedWhateverTheBatchAndTheImage) {
+  for (const DType dtype : {float32, float64}) {
+    for (const Index channels : {1, 64}) {
+      const ConvPlan plan(ctx(), dtype, {1000, 4000, 4000, channels}, {channels, channels, 3, 3},
+                          {.dilation = {1, 500}, .channels_last = true});
+      EXPECT_LT(plan.workspace_size(ctx()), 80 << 20);
+      EXPECT_EQ(plan.output_layout().shape(), Shape(1000, 3998, 3000, channels));
+    }
+  }
+}
+
+TEST_P(Conv, Refusals) {
+  const auto refused = [&](const Shape& x, const Shape& w, const ConvOptions& options,
+                           std::string_view text) {
+    return refuses([&] { conv(ctx(), packed(float32, x), packed(float32, w), options); }, text);
+  };
+  EXPECT_TRUE(
+      refused({1, 1, 4}, {1, 1, 3}, {.dilation = {2}},
+              "a kernel of 3 with dilation 2 spans 5 values, but the padded input has only 4"));
+  EXPECT_TRUE(refused(
+      {1, 6, 4}, {4, 2, 3}, {.groups = 3},
+      "groups is 3, but must be positive and divide both the 6 channels of x and the 4 filters"));
+  EXPECT_TRUE(refused({1, 6, 4}, {4, 2, 3}, {.groups = 0}, "groups is 0"));
+  EXPECT_TRUE(
+      refused({1, 6, 4}, {4, 2, 3}, {.groups = 2}, "6 channels in 2 groups need 3 on axis 1 of w"));
+  EXPECT_TRUE(refused({1, 1, 4}, {1, 1, 3, 3}, {}, "the same 1 to 3 spatial axes"));
+  EXPECT_TRUE(refused({1, 1, 4}, {1, 1, 0}, {}, "the kernel has 0 values"));
+  EXPECT_TRUE(refused({1, 1, 4}, {1, 1, 3}, {.stride = {0}},
+                      "stride is (0,), but its values must be from 1"));
+  EXPECT_TRUE(refused({1, 1, 4, 4}, {1, 1, 3, 3}, {.pad = {1, 1}},
+                      "pad is (1, 1), but must have 4 values"));
+  EXPECT_TRUE(refused({1, 1, 4}, {1, 1, 3}, {.pad = {1}, .auto_pad = AutoPad::same_upper},
+                      "auto_pad is given too"));
+  const Held bias = packed(float32, {2});
+  EXPECT_TRUE(refused({1, 1, 4}, {1, 1, 3}, {.bias = bias},
+                      "bias has shape (2,), but must have shape (1,)"));
+  const Held x = packed(float32, {1, 1, 4});
+  EXPECT_TRUE(refuses([&] { conv(ctx(), x, packed(float32, {1, 1, 1}), x); }, "y overlaps x"));
+  EXPECT_EQ(conv(ctx(), packed(float32, {0, 1, 4}), packed(float32, {2, 1, 3})).shape(),
+            Shape(0, 2, 2));
+}
+
+}  // namespace
+}  // namespace shoal::test
