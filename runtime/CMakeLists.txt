@@ -1,1 +1,1 @@
-target_sources(shoal PRIVATE catalogue.cpp)
+target_sources(shoal PRIVATE catalogue.cpp op_call.cpp)

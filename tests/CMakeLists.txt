@@ -73,6 +73,7 @@ shoal_add_gtest(tensor ON_DEVICE
 shoal_add_gtest(device ON_DEVICE
   SOURCES device/kernels_test.cpp device/transfer_test.cpp $<$<BOOL:${SHOAL_CUDA}>:device/context_test.cpp>
   LIBRARIES $<TARGET_NAME_IF_EXISTS:CUDA::cudart>)
+shoal_add_gtest(runtime ON_DEVICE SOURCES runtime/op_call_test.cpp)
 shoal_add_gtest(allocation SOURCES ops/allocation_test.cpp)
 shoal_add_gtest(accuracy ON_DEVICE
   SOURCES accuracy/residual_test.cpp accuracy/singularity_test.cpp
