@@ -1,9 +1,11 @@
-find_package(nlohmann_json QUIET GLOBAL)
-if(NOT nlohmann_json_FOUND)
-  message(NOTICE "shoal: nlohmann_json was not found, so the shoal program is left out "
-                 "(install nlohmann-json3-dev, or set nlohmann_json_ROOT)")
-  return()
-endif()
+foreach(package nlohmann_json tomlplusplus)
+  find_package(${package} QUIET GLOBAL)
+  if(NOT ${package}_FOUND)
+    message(NOTICE "shoal: ${package} was not found, so the shoal program is left out (install "
+                   "nlohmann-json3-dev and libtomlplusplus-dev, or set ${package}_ROOT)")
+    return()
+  endif()
+endforeach()
 
 add_executable(shoal_cli
   arguments.cpp
@@ -28,6 +30,11 @@ add_executable(shoal_cli
   report.cpp
   residual.cpp
   run_op.cpp
+  script/dry_run.cpp
+  script/read_script.cpp
+  script/run_script.cpp
+  script/schedule.cpp
+  script/script.cpp
   selftest.cpp
   selftest_collectives.cpp
   signals.cpp
@@ -43,6 +50,7 @@ set_target_properties(shoal_cli PROPERTIES
 target_include_directories(shoal_cli PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(shoal_cli PRIVATE SHOAL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shoal_cli PRIVATE shoal_distributed fmt::fmt OpenMP::OpenMP_CXX CLI11::CLI11
-                                        nlohmann_json::nlohmann_json)
+                                        nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 # Optimising these libraries would take longer than compiling the rest of the program.
-set_source_files_properties(arguments.cpp record.cpp summary.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(arguments.cpp record.cpp script/read_script.cpp summary.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)

@@ -201,6 +201,25 @@ CLI::App& add_op(CLI::App& parent, const Op& op, RunOp& command) {
   return app;
 }
 
+CLI::App& add_run(CLI::App& parent, RunScript& command) {
+  CLI::App& app = *parent.add_subcommand("run", "Run the steps of a job file");
+  app.footer(R"(A job file:
+  [inputs]
+  a = "a.npy"
+  [[step]]
+  op = "inverse"
+  inputs = ["a"]
+  outputs = ["x"]
+  [outputs]
+  x = "x.npy")");
+  app.add_option("job", command.path, "The TOML file")->type_name("FILE")->required();
+  app.add_flag("--dry-run", command.is_dry, "Only checks the job, and prints shapes and memory");
+  add_count(app, "--ranks", "Plans a dry run for so many ranks", 1 << 20, command.planned_ranks);
+  app.get_option("--ranks")->needs("--dry-run");
+  app.add_flag("-q,--quiet", command.is_quiet, "Prints no summary");
+  return app;
+}
+
 CLI::App& add_generate(CLI::App& parent, Generate& command) {
   CLI::App& app = *parent.add_subcommand("generate", "Write random matrices");
   app.footer(
@@ -281,10 +300,12 @@ Request parse_arguments(std::span<const std::string> arguments) {
     RunOp& command = ops.emplace_back();
     finish(add_op(app, *op, command), command);
   }
+  RunScript script;
   Generate generate;
   Bench bench;
   Selftest selftest;
   const Info info;
+  finish(*add_run(app, script).group("Tools"), script);
   finish(*add_generate(app, generate).group("Tools"), generate);
   finish(*add_bench(app, bench).group("Tools"), bench);
   finish(*add_selftest(app, selftest).group("Tools"), selftest);

@@ -51,20 +51,6 @@ ScalarType promote_inputs(const RunOp& command, std::span<const ScalarType> inpu
   return type;
 }
 
-/// The smallest of `dtypes` that holds `type` and is whole if it is. Nothing is wider than int64,
-/// which therefore stands in for uint64.
-std::optional<DType> smallest_for(ScalarType type, std::span<const DType> dtypes) {
-  if (type == ScalarType{Kind::unsigned_integer, 8}) type.kind = Kind::signed_integer;
-  for (const DType dtype : kAllDTypes) {
-    const ScalarType candidate = npy::scalar_type_of(dtype);
-    if (std::ranges::count(dtypes, dtype) > 0 && candidate.is_floating() == type.is_floating() &&
-        promote(type, candidate) == candidate) {
-      return dtype;
-    }
-  }
-  return std::nullopt;
-}
-
 void check_conversion(const RunOp& command, const npy::Reader& input) {
   const ScalarType type = input.header().type;
   const bool drops_imaginary = type.kind == Kind::complex && !is_complex(*command.dtype);
@@ -80,6 +66,18 @@ std::span<const double> elements_of(const ConstView& packed) {
 }
 
 }  // namespace
+
+std::optional<DType> smallest_for(ScalarType type, std::span<const DType> dtypes) {
+  if (type == ScalarType{Kind::unsigned_integer, 8}) type.kind = Kind::signed_integer;
+  for (const DType dtype : kAllDTypes) {
+    const ScalarType candidate = npy::scalar_type_of(dtype);
+    if (std::ranges::count(dtypes, dtype) > 0 && candidate.is_floating() == type.is_floating() &&
+        promote(type, candidate) == candidate) {
+      return dtype;
+    }
+  }
+  return std::nullopt;
+}
 
 NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inputs) {
   const Op& op = *command.op;

@@ -20,6 +20,10 @@ struct NumberTypes {
   bool is_exact_product = false;
 };
 
+/// The smallest of `dtypes` that holds `type` and is whole if it is. Nothing is wider than int64,
+/// which therefore stands in for uint64.
+std::optional<DType> smallest_for(npy::ScalarType type, std::span<const DType> dtypes);
+
 /// Promotes as NumPy does, and for ops with a status as numpy.linalg does.
 NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inputs);
 

@@ -40,6 +40,14 @@ struct RunOp {
   Streaming streaming;
 };
 
+struct RunScript {
+  std::string path;
+  bool is_dry = false;
+  /// For a dry run.
+  std::optional<int> planned_ranks;
+  bool is_quiet = false;
+};
+
 struct Generate {
   Shape shape;
   DType dtype = DType::float64;
@@ -78,7 +86,7 @@ struct Resources {
 };
 
 struct Request {
-  std::variant<PrintText, RunOp, Generate, Bench, Selftest, Info> command;
+  std::variant<PrintText, RunOp, RunScript, Generate, Bench, Selftest, Info> command;
   Resources resources;
 };
 

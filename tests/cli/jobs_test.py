@@ -1,0 +1,125 @@
+"""shoal run."""
+
+from pathlib import Path
+
+import numpy as np
+from support import ProgramTest, messages
+
+EXAMPLE = (Path(__file__).parents[2] / "examples/job/least_squares.toml").read_text()
+
+
+def job(*steps, inputs="a", outputs="x"):
+    """Each step is (op, inputs, outputs, more lines...). The first one's heading is line 4."""
+    files = lambda names: "; ".join(f'{name} = "{name}.npy"' for name in names)
+    lines = ["inputs = {" + files(inputs).replace(";", ",") + "}"]
+    lines += ["outputs = {" + files(outputs).replace(";", ",") + "}", ""]
+    for op, reads, writes, *more in steps:
+        lines += ["[[step]]", f'op = "{op}"', f"inputs = {reads}", f"outputs = {writes!r}", *more]
+    return "\n".join(lines).encode() + b"\n"
+
+
+class Jobs(ProgramTest):
+    def run_job(self, text, **options):
+        return self.shoal("run", self.save("job.toml", text), "--quiet", **options)
+
+    def test_the_example_fits_on_any_number_of_ranks(self):
+        a, b = self.random((7, 12, 3)), self.random((7, 12))
+        self.save("a.npy", np.asfortranarray(a))
+        self.save("b.npy", b)
+        x = (np.linalg.pinv(a) @ b[..., None])[..., 0]
+        for ranks in None, 3, 8:
+            self.run_job(EXAMPLE.encode(), ranks=ranks)
+            self.assert_close(self.load("x.npy"), x)
+            misfit = np.linalg.norm(b - (a @ x[..., None])[..., 0], axis=-1)
+            self.assert_close(self.load("misfit.npy"), misfit)
+            self.assert_same(self.load("status.npy"), np.zeros(7, np.int32))
+            self.assert_same(self.load("b.npy"), b)
+
+    def test_files_as_people_save_them(self):
+        folder = self.dir / "mes données"
+        folder.mkdir()
+        a = self.invertible((5, 3, 3))
+        np.save(folder / "entrée 1.npy", a)
+        text = job(("inverse", ["a"], "x")).replace(b"a.npy", "entrée 1.npy".encode())
+        (folder / "tâche.toml").write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n").rstrip())
+        done = self.shoal("run", "mes données/tâche.toml", ranks=2)
+        self.assertIn("mes données/tâche.toml: 1 step\non: 2 ranks", done.stdout)
+        self.assert_close(np.load(folder / "x.npy"), np.linalg.inv(a))
+
+    def test_dtypes_are_promoted_and_names_reused(self):
+        a, b = self.rng.integers(-9, 9, (6, 4), np.int16), self.random(4, np.float32)
+        self.save("a.npy", a.astype(">i2"))
+        self.save("b.npy", b)
+        steps = [
+            ("multiply", ["a", 3], "a"),
+            ("multiply", ["b", 0.5], "h"),
+            ("subtract", ["a", "h"], "x"),
+            ("mean", ["x"], "m", "axis = [0]"),
+            ("subtract", ["x", "m"], "x"),
+            ("matmul", ["x", "x"], "c", 'transform_a = "transpose"', 'alpha = "0.5"'),
+        ]
+        self.run_job(job(*steps, inputs="ab", outputs="ahc"), ranks=3)
+        self.assert_same(self.load("a.npy"), 3 * a.astype(np.int32))
+        self.assert_same(self.load("h.npy"), b / 2)
+        self.assert_close(self.load("c.npy"), 0.5 * 6 * np.cov(3.0 * a.T, bias=True))
+
+    def test_empty_and_untouched_inputs(self):
+        self.save("a.npy", np.zeros((0, 3, 3)))
+        self.save("b.npy", np.arange(5))
+        text = job(("inverse", ["a"], "x"), inputs="ab", outputs="bx")
+        self.run_job(text.replace(b'outputs = {b = "b', b'outputs = {b = "c'), ranks=2)
+        self.assert_same(self.load("x.npy"), np.zeros((0, 3, 3)))
+        self.assert_same(self.load("c.npy"), np.arange(5))
+
+    def test_failed_matrices_are_named_and_the_job_goes_on(self):
+        a = self.invertible((9, 2, 2))
+        a[7] = 1
+        self.save("a.npy", a)
+        steps = ("inverse", ["a"], "y", 'status = "s"'), ("add", ["y", 1], "x")
+        done = self.run_job(job(*steps, outputs="xs"), ranks=3, status=1)
+        self.assertEqual(
+            messages(done.stderr),
+            ["shoal: job.toml:4: inverse: 1 of 9 matrices failed: 7 (singular). Their results are NaN"],
+        )
+        self.assertEqual(list(self.load("s.npy")), [0] * 7 + [1, 0])
+        self.assertTrue(np.isnan(self.load("x.npy")[7]).all())
+        self.assert_close(self.load("x.npy")[8], np.linalg.inv(a[8]) + 1)
+
+    def test_a_dry_run_gives_shapes_and_memory_and_writes_nothing(self):
+        self.save("a.npy", np.zeros((2048, 16, 16)))
+        steps = [("add", [old, old], new) for old, new in ("ab", "bc", "cx")]
+        self.save("job.toml", job(*steps))
+        before = self.contents()
+        lines = self.shoal("run", "job.toml", "--dry-run", "--ranks", 4).stdout.splitlines()
+        self.assertEqual(" ".join(lines[-2].split()), "12 add x float64 (2048, 16, 16) axis 0 2.0")
+        self.assertTrue(lines[-1].startswith("peak: 2.0 MiB on each of 4 ranks"), lines)
+        self.assertEqual(self.contents(), before)
+
+    def test_mistakes_are_found_before_any_work(self):
+        self.save("a.npy", self.invertible((4, 3, 3)))
+        self.save("b.npy", np.ones((4, 2, 1), np.int8))
+        first = ("inverse", ["a"], "x")
+        for text, *words in [
+            (job(first, ("inv", ["x"], "y")), "job.toml:9:", "no op 'inv'; did you mean 'inverse'?"),
+            (job(first, ("add", ["X", 1], "y")), "job.toml:10:", "variable 'X'; did you mean 'x'?"),
+            (job(("inverse", ["a"], "y")), "job.toml:2:", "no variable 'x'"),
+            (job(first, ("solve", ["x", "b"], "y"), inputs="ab"), "job.toml:8:", "b has shape (4, 2, 1)"),
+            (job(("solve", ["a"], "x")), "job.toml:4:", "inputs of solve are a, b, but this step has 1"),
+            (job((*first, "singulr = 1")), "job.toml:8:", "did you mean 'singular'?"),
+            (job((*first, "singular = 1")), "job.toml:8:", "one of working_precision, exact"),
+            (job((*first, 'status = "x"')), "job.toml:7:", "writes 'x' twice"),
+            (job(("sum", ["a"], "x", "axis = 3")), "job.toml:4:", "axis"),
+            (job(("add", ["b", 300], "x"), inputs="b"), "job.toml:4:", "300"),
+            (job(("matmul", ["a", "a"], "a", "beta = 1"), outputs="a"), "job.toml:4:", "both a factor"),
+            (job(("matmul", ["a", "a"], "b", "beta = 1"), inputs="ab"), "job.toml:4:", "'b' is int8"),
+            (job(first, inputs="az"), "job.toml:1:", "z.npy"),
+            (job(first).replace(b"x.npy", b"no/x.npy"), "job.toml:2:", "no/x.npy"),
+            (job(first).replace(b"[[step]]", b"[[steps]]"), "job.toml:4:", "did you mean 'step'?"),
+            (job(first).replace(b'"inverse"', b"inverse"), "job.toml:5:", "not TOML"),
+            (job(first).decode().encode("utf-16"), "job.toml:1:", "UTF-8"),
+            (b"", "job.toml:1:", "needs an [inputs] section"),
+            (b"#" * (2 << 20), "at most 1048576"),
+        ]:
+            with self.subTest(words):
+                self.assert_refused(["run", self.save("job.toml", text)], *words)
+        self.assert_refused(["run", "absent.toml"], "absent.toml", ranks=2)
