@@ -72,13 +72,15 @@ void agree(const Communicator& comm, std::string_view op, std::string_view terms
            const std::function<void()>& work, std::span<std::int64_t> votes) {
   MpiGroup& mpi = comm.state().mpi;
   mpi.check_usable(op);
-  const std::string call = fmt::format("{}({})", op, terms);
+  const std::int64_t call = digest(op) ^ (digest(terms) >> 1);
   const std::string error = error_of(op, work);
-  Ballot ballot{digest(call), ~digest(call), digest(error), ~digest(error),
+  Ballot ballot{call, ~call, digest(error), ~digest(error),
                 error.empty() ? 0 : mpi.size() - mpi.rank()};
   std::ranges::copy(votes, ballot.begin() + kFirstVote);
   mpi.max(op, ballot);
-  if (ballot[kCall] != ~ballot[kNotCall]) throw_disagreement(mpi, op, call);
+  if (ballot[kCall] != ~ballot[kNotCall]) {
+    throw_disagreement(mpi, op, fmt::format("{}({})", op, terms));
+  }
   if (ballot[kFailedFromEnd] != 0) throw_error(mpi, op, error, ballot);
   std::copy_n(ballot.begin() + kFirstVote, votes.size(), votes.begin());
 }

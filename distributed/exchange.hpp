@@ -27,9 +27,11 @@ struct Window {
 
   [[nodiscard]] Box box() const { return {origin, memory.shape()}; }
   [[nodiscard]] ConstView read(const Box& part) const {
-    return view_of(part, memory.const_view(), origin);
+    return part == box() ? memory.const_view() : view_of(part, memory.const_view(), origin);
   }
-  [[nodiscard]] View write(const Box& part) const { return view_of(part, memory.view(), origin); }
+  [[nodiscard]] View write(const Box& part) const {
+    return part == box() ? memory.view() : view_of(part, memory.view(), origin);
+  }
 };
 
 /// A plan and the memory that it works on. A rank that has nothing at one end has no window there.

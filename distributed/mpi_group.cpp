@@ -116,8 +116,10 @@ void MpiGroup::wait(std::string_view op, MpiRequests& requests) {
     int done = 0;
     check(op,
           MPI_Testall(mpi_count(op, pending.size()), pending.data(), &done, MPI_STATUSES_IGNORE));
-    if (done != 0) pending.clear();
-    return done != 0;
+    if (done == 0) return false;
+    pending.clear();
+    requests.receives_ = 0;
+    return true;
   });
 }
 
@@ -129,14 +131,24 @@ std::byte* MpiGroup::stage(std::string_view op, std::span<const std::byte> bytes
   return scratch_->data();
 }
 
+// Every call pays for two of these, and Open MPI's MPI_Iallreduce takes several times as long. A
+// maximum may count a rank twice, so doubling the distance works for any number of ranks.
 void MpiGroup::max(std::string_view op, std::span<std::int64_t> values) {
-  std::byte* const staged = stage(op, std::as_bytes(values), values.size_bytes());
-  if (size_ == 1) return;
+  const int count = mpi_count(op, values.size());
+  auto* const own =
+      reinterpret_cast<std::int64_t*>(stage(op, std::as_bytes(values), 2 * values.size_bytes()));
+  std::int64_t* const other = own + count;
   MpiRequests requests(scratch_);
-  check(op, MPI_Iallreduce(MPI_IN_PLACE, staged, mpi_count(op, values.size()), MPI_INT64_T, MPI_MAX,
-                           comm_, requests.add()));
-  wait(op, requests);
-  std::memcpy(values.data(), staged, values.size_bytes());
+  for (std::int64_t hops = 1; hops < size_; hops *= 2) {
+    const auto behind = static_cast<int>((rank_ - hops + size_) % size_);
+    const auto ahead = static_cast<int>((rank_ + hops) % size_);
+    check(op, MPI_Irecv(other, count, MPI_INT64_T, behind, kAgreementTag, comm_,
+                        requests.add_receive()));
+    check(op, MPI_Isend(own, count, MPI_INT64_T, ahead, kAgreementTag, comm_, requests.add()));
+    wait(op, requests);
+    std::transform(own, other, other, own, std::ranges::max);
+  }
+  std::copy(own, other, values.begin());
 }
 
 std::string MpiGroup::broadcast(std::string_view op, std::string text, int root) {

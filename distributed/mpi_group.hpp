@@ -22,14 +22,19 @@ namespace shoal {
 /// touch the memory of anything else during any later call, the caller's included.
 class MpiRequests {
  public:
-  explicit MpiRequests(std::shared_ptr<const void> owner) : owner_(std::move(owner)) {}
+  explicit MpiRequests(std::shared_ptr<const void> owner) : owner_(std::move(owner)) {
+    requests_.reserve(2);
+  }
   MpiRequests(const MpiRequests&) = delete;
   MpiRequests& operator=(const MpiRequests&) = delete;
   ~MpiRequests();
 
   /// A request for MPI to fill in. Receives are added before anything else.
   MPI_Request* add() { return &requests_.emplace_back(MPI_REQUEST_NULL); }
-  MPI_Request* add_receive() { return ++receives_, add(); }
+  MPI_Request* add_receive() {
+    ++receives_;
+    return add();
+  }
 
  private:
   friend class MpiGroup;

@@ -23,12 +23,12 @@ class MpiTransport final : public Transport {
     ctx_.synchronize();
     MpiRequests& requests = in_flight_.emplace_back(parcels.owner);
     for (const auto& [peer, bytes] : parcels.receives) {
-      mpi_.check(op, MPI_Irecv(bytes.data(), mpi_count(op, bytes.size()), MPI_BYTE, peer, 0,
-                               mpi_.comm(), requests.add_receive()));
+      mpi_.check(op, MPI_Irecv(bytes.data(), mpi_count(op, bytes.size()), MPI_BYTE, peer,
+                               kTensorTag, mpi_.comm(), requests.add_receive()));
     }
     for (const auto& [peer, bytes] : parcels.sends) {
-      mpi_.check(op, MPI_Isend(bytes.data(), mpi_count(op, bytes.size()), MPI_BYTE, peer, 0,
-                               mpi_.comm(), requests.add()));
+      mpi_.check(op, MPI_Isend(bytes.data(), mpi_count(op, bytes.size()), MPI_BYTE, peer,
+                               kTensorTag, mpi_.comm(), requests.add()));
     }
   }
 

@@ -9,6 +9,7 @@
 #include <array>
 #include <chrono>
 #include <exception>
+#include <new>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -69,6 +70,7 @@ class NcclTransport final : public Transport {
   NcclTransport& operator=(const NcclTransport&) = delete;
 
   ~NcclTransport() override {
+    closing_.emplace(device_, std::nothrow);
     // A rank that an exception is unwinding may be the only one here.
     if (comm_ != nullptr && mpi_.usable() && std::uncaught_exceptions() == 0 && finalize()) {
       ncclCommDestroy(std::exchange(comm_, nullptr));
@@ -121,6 +123,7 @@ class NcclTransport final : public Transport {
 
   /// Aborting ends the kernels, so the memory that they used can be freed.
   void abandon() noexcept override {
+    const cuda::DeviceScope scope(device_, std::nothrow);
     if (comm_ != nullptr) ncclCommAbort(std::exchange(comm_, nullptr));
   }
 
@@ -178,6 +181,8 @@ class NcclTransport final : public Transport {
     return state == ncclSuccess;
   }
 
+  /// Set by the destructor, and the last to go.
+  std::optional<cuda::DeviceScope> closing_;
   Context& ctx_;
   MpiGroup& mpi_;
   int device_;
@@ -203,6 +208,7 @@ std::unique_ptr<Transport> make_nccl_transport(const Communicator& comm) {
   agree(comm, kOp, "starting NCCL", [&] {
     transport = std::make_unique<NcclTransport>(comm.context(), mpi);
     probe = transport->allocate(2);
+    const cuda::DeviceScope scope(comm.context().device().index);
     if (comm.rank() == 0) check(ncclGetUniqueId(&id), nullptr);
   });
   mpi.broadcast(kOp, {id.internal, sizeof id.internal}, 0).copy(id.internal, sizeof id.internal);

@@ -22,6 +22,13 @@ std::string terms_of(const ShardedOrNumber& operand) {
   return fmt::format("{}{:+}j", value.real(), value.imag());
 }
 
+std::vector<Sharded> conv_inputs(const Sharded& x, const Sharded& w, const ConvOptions& options) {
+  if (!options.bias) return {x, w};
+  return {
+      x, w,
+      ShardedAccess::assemble(x.communicator(), Tensor(*options.bias), Distribution::replicated())};
+}
+
 struct BinaryCall {
   std::vector<Sharded> inputs;
   Options options;
@@ -92,6 +99,14 @@ void matvec(const Sharded& a, const Sharded& x, const Sharded& y, const MatvecOp
 
 Sharded matvec(const Sharded& a, const Sharded& x, const MatvecOptions& options) {
   return shoal::apply(matvec_op(), std::array{a, x}, to_options(options)).front();
+}
+
+void conv(const Sharded& x, const Sharded& w, const Sharded& y, const ConvOptions& options) {
+  shoal::apply(conv_op(), conv_inputs(x, w, options), {&y, 1}, to_options(options));
+}
+
+Sharded conv(const Sharded& x, const Sharded& w, const ConvOptions& options) {
+  return shoal::apply(conv_op(), conv_inputs(x, w, options), to_options(options)).front();
 }
 
 void cast(const Sharded& x, const Sharded& y) {

@@ -1,6 +1,7 @@
 #include "distributed/placement.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "distributed/holding.hpp"
 #include "src/call.hpp"
@@ -12,17 +13,19 @@ namespace {
 /// extent 1 puts all the work on one rank, so those are last.
 std::vector<Placement> operands_splits(const WholeCall& call, const std::vector<SplitAxis>& axes) {
   std::vector<Placement> splits;
+  std::vector<Placement> last;
   const auto add = [&](const std::vector<Distribution>& operands, auto SplitAxis::* own_axes) {
     for (int i = 0; i < std::ssize(operands); ++i) {
       if (operands[i].is_replicated()) continue;
       for (const SplitAxis& axis : axes) {
-        if ((axis.*own_axes)[i] == operands[i].axis()) splits.push_back({axis, operands[i]});
+        if ((axis.*own_axes)[i] != operands[i].axis()) continue;
+        (axis.extent == 1 ? last : splits).push_back({axis, operands[i]});
       }
     }
   };
   add(call.outputs, &SplitAxis::outputs);
   add(call.inputs, &SplitAxis::inputs);
-  std::ranges::stable_partition(splits, [](const Placement& p) { return p.axis->extent != 1; });
+  splits.insert(splits.end(), last.begin(), last.end());
   return splits;
 }
 

@@ -12,8 +12,6 @@
 namespace shoal {
 namespace {
 
-constexpr int kNoticeTag = 1;  // Tensors travel under 0.
-
 enum class Kind : std::uint8_t { who_waits, waiting, verdict };
 
 std::string describe_absence(const std::vector<bool>& present) {

@@ -9,6 +9,11 @@
 
 namespace shoal {
 
+// The tags of a Communicator's messages.
+inline constexpr int kTensorTag = 0;
+inline constexpr int kAgreementTag = 1;
+inline constexpr int kNoticeTag = 2;
+
 /// Why a Communicator can no longer be used.
 struct Verdict {
   /// Follows the name of an operation, as in "timed out after 2 s waiting for rank 1".

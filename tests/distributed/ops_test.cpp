@@ -74,6 +74,18 @@ TEST_F(ShardedOps, ElementwiseOverloadsForwardOperandsAndOptions) {
   EXPECT_THAT(common_error<InvalidArgument>([&] { add(x, rank()); }), HasSubstr("ranks disagree"));
 }
 
+TEST_F(ShardedOps, ConvolutionTakesItsBiasFromTheOptions) {
+  const Tensor x = random({5, 2, 9}, 1);
+  const Tensor w = random({3, 2, 3}, 2);
+  const Tensor bias = random({3}, 3);
+  const ConvOptions options{.bias = bias, .stride = {2}};
+  const Tensor expected = conv(ctx, x, w, options);
+  expect_result(conv(split(x, 0), everywhere(w), options), expected);
+  const Sharded y = split(random(expected.shape(), 4), 1);
+  conv(split(x, 2), split(w, 0), y, options);
+  expect_result(y, expected);
+}
+
 TEST_F(ShardedOps, AnAxisOfExtentOneBroadcastsFromTheRankThatHoldsIt) {
   const Sharded row = scatter(comm, holding<int>({1, 2}, {1, 2}), 0);
   const Sharded column = scatter(comm, holding<int>({10, 20, 30}, {3, 1}), 0);

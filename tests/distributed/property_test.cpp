@@ -32,9 +32,11 @@ class Property : public DistributedTest {
 
   /// Leading axes that broadcast, and extents that differ by letter.
   void vary(const Op& op, Example& example) {
+    const Index longest = below(8) == 0 && !tests_cuda() ? 40 : 7;
     std::array<Index, 128> extents{};
-    std::ranges::generate(extents, [&] { return below(12) == 0 ? 0 : 1 + below(7); });
-    const Shape batch = Shape{below(12) == 0 ? 0 : 1 + below(9), 1 + below(4)}.axes(0, below(3));
+    std::ranges::generate(extents, [&] { return below(12) == 0 ? 0 : 1 + below(longest); });
+    const Index rank = below(3);
+    const Shape batch = Shape{extents[0], 1 + below(4)}.axes(0, rank);
     for (int i = 0; i < example.inputs.size(); ++i) {
       Shape& shape = example.inputs[i] =
           batch.axes(below(4) == 0 ? batch.rank() / 2 : 0, batch.rank());
@@ -140,7 +142,7 @@ TEST_F(Property, OpsGiveWhatOneProcessGivesOnAnyNumberOfRanks) {
     if (ranks == MPI_COMM_NULL) continue;
     comm = Communicator(ctx, ranks, tested_options());
     MPI_Comm_free(&ranks);
-    for (int seed = 0; seed < (tests_cuda() ? 30 : 300); ++seed) {
+    for (int seed = 0; seed < (tests_cuda() ? 30 : 400); ++seed) {
       SCOPED_TRACE(testing::Message() << size << " ranks, seed " << seed);
       engine.seed(1000 * size + seed);
       check(*ops[below(std::ssize(ops))]);

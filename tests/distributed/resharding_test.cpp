@@ -86,6 +86,9 @@ TEST_F(Resharding, AProductSplitAlongItsContractedAxisIsSummedOverTheRanks) {
   EXPECT_TRUE(product.distribution().is_replicated());
   expect_result(product, matmul(ctx, a, b, {.alpha = 2}), 11);
 
+  const MatmulOptions gram{.transform_a = Transform::adjoint};
+  expect_result(matmul(split(b, 0), split(b, 0), gram), matmul(ctx, b, b, gram), 11);
+
   // The old values count once, not once for each rank.
   const MatmulOptions accumulating{.beta = {0.5, 1}};
   const Tensor old = random({2, 3, 5}, 3, DType::complex128);

@@ -90,7 +90,7 @@ TEST_F(Timeout, MemoryIsSafeWhenRanksStopInMidTransfer) {
   // The receive was withdrawn, so a late message is not written to what may be borrowed memory.
   if (rank() == 1) {
     const std::array<double, 4> late{7, 7, 7, 7};
-    MPI_Send(late.data(), sizeof late, MPI_BYTE, 0, 0, impatient.state().mpi.comm());
+    MPI_Send(late.data(), sizeof late, MPI_BYTE, 0, kTensorTag, impatient.state().mpi.comm());
   }
   MPI_Barrier(MPI_COMM_WORLD);
   EXPECT_NE(whole.at<double>({1, 0, 0}), 7);

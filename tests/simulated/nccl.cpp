@@ -64,8 +64,14 @@ struct Group {
 };
 thread_local Group group;
 
+void require_live(ncclComm_t comm) {
+  require(!comm->gone, "an NCCL communicator was used after its end");
+  require(current_device() == comm->device, "NCCL's GPU is not the current one");
+}
+
 void require_idle(ncclComm_t comm) {
-  require(!comm->gone && !comm->finalized, "an NCCL communicator was used after its end");
+  require_live(comm);
+  require(!comm->finalized, "an NCCL communicator was used after ncclCommFinalize");
   require(!comm->in_progress, "NCCL was called while a call was in progress");
   require(comm->error == ncclSuccess, "an NCCL communicator that failed must be aborted");
 }
@@ -117,7 +123,6 @@ void launch(ncclComm_t comm, cudaStream_t stream, const std::shared_ptr<std::vec
 
 ncclResult_t add(ncclComm_t comm, cudaStream_t stream, Call call) {
   require_idle(comm);
-  require(current_device() == comm->device, "NCCL's GPU is not the current one");
   require(call.from_bytes + call.to_bytes > 0, "an NCCL call has a count of zero");
   require((call.from_bytes == 0 || is_device_memory(call.from, call.from_bytes)) &&
               (call.to_bytes == 0 || is_device_memory(call.to, call.to_bytes)),
@@ -211,7 +216,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* made, int size, ncclUniqueId id,
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
-  require(!comm->gone, "an NCCL communicator was used after its end");
+  require_live(comm);
   if (comm->in_progress && ++comm->polls == 2) std::exchange(comm->in_progress, nullptr)();
   *state = comm->in_progress ? ncclInProgress : comm->error;
   return ncclSuccess;
@@ -228,7 +233,8 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
-  require(!std::exchange(comm->gone, true), "an NCCL communicator was ended twice");
+  require_live(comm);
+  comm->gone = true;
   return ncclSuccess;
 }
 

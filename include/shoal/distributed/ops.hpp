@@ -15,6 +15,7 @@
 #include <variant>
 #include <vector>
 
+#include "shoal/conv.hpp"
 #include "shoal/convert.hpp"
 #include "shoal/distributed/sharded.hpp"
 #include "shoal/elementwise.hpp"
@@ -47,6 +48,10 @@ Sharded matmul(const Sharded& a, const Sharded& b, const MatmulOptions& options 
 void matvec(const Sharded& a, const Sharded& x, const Sharded& y,
             const MatvecOptions& options = {});
 Sharded matvec(const Sharded& a, const Sharded& x, const MatvecOptions& options = {});
+
+/// `options.bias` is this rank's copy of the whole bias. apply() takes a sharded one.
+void conv(const Sharded& x, const Sharded& w, const Sharded& y, const ConvOptions& options = {});
+Sharded conv(const Sharded& x, const Sharded& w, const ConvOptions& options = {});
 
 #define SHOAL_DEFINE(name)                                                                  \
   inline void name(const Sharded& x, const Sharded& y, const ReduceOptions& options = {}) { \
