@@ -100,7 +100,7 @@ class ScriptReader {
     const toml::node* const node = document.get(section);
     if (node == nullptr || table(*node, fmt::format("[{}]", section)).empty()) {
       script_.refuse(
-          1, fmt::format("a job needs an [{}] section, with lines such as x = \"x.npy\"", section));
+          1, fmt::format("a job needs an [{}] section, with lines such as x = 'x.npy'", section));
     }
     std::vector<FileEntry> files;
     for (const auto& [key, value] : *node->as_table()) {
