@@ -21,7 +21,8 @@ function(shoal_test_on_device kind)
   set_property(TEST ${ARGN} APPEND PROPERTY ENVIRONMENT SHOAL_TEST_DEVICE=cuda)
   set_tests_properties(${ARGN} PROPERTIES LABELS ${kind})
   if(kind STREQUAL gpu)
-    set_tests_properties(${ARGN} PROPERTIES SKIP_RETURN_CODE 77)
+    set_tests_properties(${ARGN} PROPERTIES SKIP_RETURN_CODE 77
+      SKIP_REGULAR_EXPRESSION "libcuda.so.1: cannot open")  # Kokkos links the driver.
   endif()
 endfunction()
 
