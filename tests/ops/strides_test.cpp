@@ -183,20 +183,21 @@ TEST_P(Strided, OffsetsPassThirtyTwoBits) {
   constexpr Index kFar = (Index{1} << 31) + 4099;
   const Index large = kLargestOwnSize + 1;
   const std::vector<Layout> layouts{
-      {{19, 3, 3}, {kFar / 8, 3, 1}},   {{19, 3, 3}, {1, kFar, 19}},
-      {{3, 9, 9}, {kFar, 1, 9}},        {{3, 30, 30}, {kFar, 30, 1}},
-      {{2, 30, 30}, {30, 1, kFar / 8}}, {{2, large, large}, {2 * kFar, large, 1}},
-      {{1, large, large}, {0, kFar, 1}}};
+      {{19, 3, 3}, {kFar / 8, 3, 1}},    {{19, 3, 3}, {1, kFar, 19}},
+      {{3, 9, 9}, {kFar, 1, 9}},         {{3, 30, 30}, {kFar, 30, 1}},
+      {{2, 30, 30}, {30, 1, kFar / 8}},  {{2, large, large}, {2 * kFar, large, 1}},
+      {{1, large, large}, {0, kFar, 1}}, {{2, 9, 9}, {kFar, 9, 1}}};
   for (const Layout& layout : share_of(layouts)) {
     const Index count = layout.extent(0);
     const Index n = layout.extent(1);
     const Index bytes =
         (layout.offset({count - 1, n - 1, n - 1}) + 1) * static_cast<Index>(size_of(dtype()));
+    // On a GPU it is real memory, which other tests need too. A float32 layout fits.
+    if (tests_cuda() && bytes > Index{is_simulated() ? 80 : 9} << 30) continue;
     std::vector<Tensor> memory;
     try {
       for (int i = 0; i < 3; ++i) memory.push_back(fenced_bytes(ctx(), bytes));
     } catch (const std::runtime_error& error) {
-      if (tests_cuda()) continue;  // A GPU takes the layouts that it has the memory for.
       GTEST_SKIP() << "no address space for " << bytes << " bytes: " << error.what();
     }
     const auto spread = [&](std::size_t i, const Array& values) {
