@@ -120,6 +120,8 @@ void Launch::share_cores() {
     MPI_Comm_size(node, &neighbours);
     MPI_Allreduce(MPI_IN_PLACE, users.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, node);
     MPI_Comm_free(&node);
+  } else {
+    local_rank_ = std::max(setting({"OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}).value_or(0), 0);
   }
   if (setting({"OMP_NUM_THREADS"})) return;
   int most_users = 1;

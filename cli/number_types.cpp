@@ -131,7 +131,9 @@ ScalarType type_to_write(const RunOp& command, const NumberTypes& types,
   return is_unsigned_sum ? ScalarType{Kind::unsigned_integer, 8} : own;
 }
 
-void check_exactness(const RunOp& command, std::span<const ConstView> factors) {
+void check_exactness(const RunOp& command, ScalarType type, std::span<const ConstView> factors) {
+  // Narrow types cannot get that far.
+  if (std::ldexp(static_cast<double>(factors[0].count()), 2 * 8 * type.bytes) < 0x1p53) return;
   // The product of the factors' magnitudes bounds every partial sum of theirs.
   Context ctx({.threads = 1});
   std::vector<Tensor> magnitudes;

@@ -31,8 +31,9 @@ NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inpu
 npy::ScalarType type_to_write(const RunOp& command, const NumberTypes& types,
                               std::span<const Argument> arguments, int output, DType dtype);
 
-/// Throws unless float64 gives the product of these whole numbers without rounding.
-void check_exactness(const RunOp& command, std::span<const ConstView> factors);
+/// Throws unless float64 gives the product of these whole numbers of `type` without rounding.
+void check_exactness(const RunOp& command, npy::ScalarType type,
+                     std::span<const ConstView> factors);
 
 /// Packs a result as `type` at the start of its memory. Integers wrap, as in NumPy, but a product
 /// that overflows is refused.

@@ -60,7 +60,6 @@ class OpSlot final : public InputSlot {
   void write(const Box& slice, Findings& findings) override {
     for (std::size_t i = 0; i < count_; ++i) {
       const View result = host_result(i, slice);
-      if (problem().types.is_exact_product) check_exactness(command(), on_host(slice));
       narrow_in_place(command(), result, problem().outputs[i].array.header().type);
       files_.write(i, problem().output(i).box_for(slice), result.data());
     }
@@ -108,6 +107,9 @@ void InputSlot::finish(Tally& tally) {
   for (Index i = 0; i < slices.count(); ++i) {
     if (i > 0) launch(slices[i]);
     ctx_.synchronize();
+    if (const NumberTypes& types = problem_.types; types.is_exact_product) {
+      check_exactness(command_, *types.stands_for, on_host(slices[i]));
+    }
     tally.times.compute += clock.lap();
     if (command_.checks) {
       tally.findings.merge({{}, residual_of(slices[i])});
