@@ -12,6 +12,7 @@ add_executable(shoal_cli
   bench.cpp
   chunks.cpp
   difference.cpp
+  equations.cpp
   generate.cpp
   info.cpp
   job.cpp
@@ -22,6 +23,7 @@ add_executable(shoal_cli
   op_slot.cpp
   output_files.cpp
   output_paths.cpp
+  plain_matrix.cpp
   problem.cpp
   progress.cpp
   ranges.cpp

@@ -64,7 +64,9 @@ double worst_of(const Tensor& result, const Tensor& expected, const Tensor& boun
   for (Index i = 0, count = result.count(); i < count; ++i) {
     const std::complex<long double> got = results[i];
     const std::complex<long double> wanted = expectations[i];
-    const auto is_nan = [](std::complex<long double> value) { return value != value; };
+    const auto is_nan = [](std::complex<long double> value) {
+      return std::isnan(value.real()) || std::isnan(value.imag());
+    };
     if (got == wanted || (is_nan(got) && is_nan(wanted))) continue;
     const long double scale = std::max<long double>(std::abs(wanted), std::abs(bounds[i]));
     const long double unit = kEpsilon<T> * scale + std::numeric_limits<Real<T>>::denorm_min();

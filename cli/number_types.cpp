@@ -104,8 +104,11 @@ NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inpu
   // A type that the op does not take is passed on, for describe() to refuse by name.
   if (!shared) shared = smallest_for(type, kAllDTypes);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    types.inputs.push_back(has_own_dtype(i) ? *smallest_for(inputs[i].header().type, kAllDTypes)
-                                            : *shared);
+    const ScalarType own = inputs[i].header().type;
+    DType dtype = has_own_dtype(i) ? smallest_for(own, kAllDTypes).value() : shared.value();
+    // Pivots, for one, come as integers of any width.
+    if (has_own_dtype(i) && !own.is_floating()) dtype = op.inputs[i].dtype.value_or(dtype);
+    types.inputs.push_back(dtype);
   }
   return types;
 }

@@ -35,6 +35,7 @@ std::vector<Ranges::Range> Ranges::at(Range positions) const {
 
 Ranges Ranges::complement(std::int64_t end) const {
   std::vector<Range> gaps;
+  gaps.reserve(ranges_.size() + 1);
   std::int64_t start = 0;
   for (const auto& [first, last] : ranges_) gaps.emplace_back(std::exchange(start, last), first);
   gaps.emplace_back(start, end);

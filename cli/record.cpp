@@ -48,8 +48,8 @@ Failures failures_of(std::string_view name, const Json& json) {
   std::vector<Failure> first;
   for (const Json& failure : json.at("first_failures")) {
     const int status = failure.at(1);
-    if (status <= Status::ok || status > Status::not_converged) refuse(name, "it is damaged");
     first.push_back({failure.at(0), static_cast<Status::Code>(status)});
+    name_of(first.back().status);  // Throws if there is no such status.
   }
   Failures failures;
   for (const Failure& failure : first) failures.add(failure);
@@ -107,6 +107,8 @@ Record parse_record(std::string_view name, std::string_view text, const Shape& s
   return record;
 } catch (const Json::exception& error) {
   refuse(name, fmt::format("it is damaged ({})", error.what()));
+} catch (const std::out_of_range&) {
+  refuse(name, "it is damaged");
 }
 
 }  // namespace shoal::cli

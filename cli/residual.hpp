@@ -26,9 +26,8 @@ struct Solution {
   std::optional<ConstView> old_values = std::nullopt;
 };
 
-/// Where the result satisfies an equation L R = T, the largest |L R - T| / (n |L| |R| eps) over the
-/// batch, in the 1-norm and by plain loops. For other ops, worst_difference(). A result that should
-/// be finite and is not counts as infinity.
+/// The largest over the batch, by the op's Equation, or worst_difference() if it has none. A result
+/// that should be finite and is not counts as infinity.
 double worst_residual(const Solution& solution);
 
 /// The largest difference from what the CPU's scalar kernels give on packed copies, in units of

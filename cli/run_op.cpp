@@ -18,11 +18,17 @@ namespace shoal::cli {
 namespace {
 
 std::string advice_on(const RunOp& command, const Failures& failures, const Shape& batch) {
+  const Op& op = *command.op;
   std::string advice = fmt::format(". They are NaN in {}", fmt::join(command.outputs, " and "));
+  if (op.name == "lu") advice = ". Singular ones keep their factors, and the others are NaN";
   if (batch.rank() > 1) advice += ", counted in row-major order over " + to_string(batch);
-  const bool is_strict = command.options.values == default_options(*command.op).values;
-  if (is_strict && std::ranges::count(failures.first(), Status::singular, &Failure::status) > 0) {
-    advice += "; --singular exact accepts all but pivots of exactly zero";
+  const bool has_singular =
+      std::ranges::count(failures.first(), Status::singular, &Failure::status) > 0;
+  for (int i = 0; has_singular && i < std::ssize(op.options); ++i) {
+    if (op.options[i].name == "singular" &&
+        command.options.values[i] == op.options[i].default_value) {
+      advice += "; --singular exact accepts all but pivots of exactly zero";
+    }
   }
   return advice;
 }

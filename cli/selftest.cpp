@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "cli/commands.hpp"
 #include "cli/report.hpp"
@@ -14,7 +15,6 @@
 #include "cli/trial.hpp"
 #include "distributed/agreement.hpp"
 #include "shoal/catalogue.hpp"
-#include "shoal/random.hpp"
 #include "src/fail.hpp"
 #include "src/scalar.hpp"
 
@@ -72,18 +72,14 @@ void check_status(Context& ctx, const Op& op, DType dtype) {
   constexpr Index kBad = 3;
   const Example example = example_of(op, kCount, kSizes.front());
   Context host;
-  std::vector<Tensor> inputs;
-  for (int i = 0; i < example.inputs.size(); ++i) {
-    const Tensor values(host, dtype, example.inputs[i]);
-    if (op.inputs[i].axes == "nn") {
-      random_invertible(host, values, 10);
-    } else {
-      fill_randomly(host, values, i, 0);
-    }
-    with_floating_type(dtype, [&]<class T>(T) {
-      if (i == 0) values.data_as<T>()[kBad * values.strides()[0]] = NAN;
-    });
-    copy(ctx, values, inputs.emplace_back(ctx, dtype, values.shape()));
+  const TrialSpec spec{&op, dtype};
+  std::vector<Tensor> inputs = random_inputs(host, spec, example_arguments(spec, example),
+                                             std::array<Index, kMaxOperands>{});
+  with_floating_type(
+      dtype, [&]<class T>(T) { inputs[0].data_as<T>()[kBad * inputs[0].strides()[0]] = NAN; });
+  for (Tensor& input : inputs) {
+    const Tensor original = std::exchange(input, Tensor(ctx, input.dtype(), input.shape()));
+    copy(ctx, original, input);
   }
   const std::vector<ConstView> views(inputs.begin(), inputs.end());
   const std::vector<Tensor> outputs = allocate_outputs(ctx, op, views, example.options);

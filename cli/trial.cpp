@@ -4,8 +4,10 @@
 #include <cmath>
 #include <span>
 
+#include "cli/equations.hpp"
 #include "cli/residual.hpp"
 #include "distributed/agreement.hpp"
+#include "shoal/catalogue.hpp"
 #include "shoal/distributed.hpp"
 #include "shoal/random.hpp"
 #include "shoal/split.hpp"
@@ -28,8 +30,7 @@ std::optional<SplitAxis> axis_to_share(const Op& op, std::span<const Argument> i
   return std::nullopt;
 }
 
-}  // namespace
-
+/// `rows` is packed row-major, and of any dtype.
 void fill_randomly(Context& host, const View& rows, std::uint64_t seed, Index first_row) {
   if (rows.count() == 0) return;
   const Index count = rows.rank() == 0 ? 1 : rows.shape()[0];
@@ -46,6 +47,54 @@ void fill_randomly(Context& host, const View& rows, std::uint64_t seed, Index fi
   static_cast<void>(npy::store_integers(numbers, type, static_cast<std::byte*>(rows.data())));
 }
 
+/// Products of invertible matrices with their adjoints.
+Tensor random_definite(Context& host, const Tensor& like, double condition,
+                       const RandomOptions& random) {
+  random_invertible(host, like, std::sqrt(condition), random);
+  return matmul(host, like, like, {.transform_b = Transform::adjoint});
+}
+
+}  // namespace
+
+std::vector<Argument> example_arguments(const TrialSpec& spec, const Example& example) {
+  std::vector<Argument> arguments;
+  for (int i = 0; i < example.inputs.size(); ++i) {
+    const std::span<const DType> own = own_dtypes(*spec.op, i, example.options);
+    static_cast<void>(example.inputs[i].count());  // Refuses too many elements.
+    arguments.push_back(
+        {spec.op->inputs[i].name, own.empty() ? spec.dtype : own[0], example.inputs[i]});
+  }
+  return arguments;
+}
+
+std::vector<Tensor> random_inputs(Context& host, const TrialSpec& spec,
+                                  std::span<const Argument> arguments,
+                                  std::span<const Index> first_rows) {
+  const Op& op = *spec.op;
+  const Equation* const equation = equation_of(op, default_options(op));
+  Source source = op.inputs[0].axes == "nn" ? Source::invertible : Source::anything;
+  if (equation != nullptr) source = equation->source;
+  std::vector<Tensor> inputs;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Tensor& input = inputs.emplace_back(host, arguments[i].dtype, arguments[i].shape);
+    if (i > 0 || source == Source::anything)
+      fill_randomly(host, input, spec.seed + i, first_rows[i]);
+  }
+  const RandomOptions random{spec.seed, first_rows[0]};
+  if (source == Source::definite || source == Source::cholesky) {
+    inputs[0] = random_definite(host, inputs[0], spec.condition, random);
+  } else if (source != Source::anything) {
+    random_invertible(host, inputs[0], spec.condition, random);
+  }
+  if (source == Source::cholesky || source == Source::lu) {
+    const Op& factor = find_op(source == Source::lu ? "lu" : "cholesky");
+    std::ranges::copy(
+        shoal::apply(host, factor, {&inputs[0].const_view(), 1}, default_options(factor)),
+        inputs.begin());
+  }
+  return inputs;
+}
+
 Tensor to_host(Context& ctx, const ConstView& array) {
   Tensor host(Context(), array.dtype(), array.shape());
   copy(ctx, array, host);
@@ -60,29 +109,19 @@ Trial::Trial(const Communicator& comm, const TrialSpec& spec) : comm_(comm), op_
   agree(comm, kOp, "generating", [&] {
     const Example example = example_of(op_, spec.count, spec.size);
     options_ = example.options;
-    std::vector<Argument> arguments;
-    for (int i = 0; i < example.inputs.size(); ++i) {
-      const std::span<const DType> own = own_dtypes(op_, i, options_);
-      static_cast<void>(example.inputs[i].count());  // Refuses too many elements.
-      arguments.push_back(
-          {op_.inputs[i].name, own.empty() ? spec.dtype : own[0], example.inputs[i]});
-    }
+    std::vector<Argument> arguments = example_arguments(spec, example);
     shared = axis_to_share(op_, arguments, options_);
+    std::vector<Index> first_rows(arguments.size());
+    for (int i = 0; shared && i < std::ssize(arguments); ++i) {
+      if (!shared->inputs[i]) continue;
+      const Distribution shares = Distribution::balanced(0, shared->extent, comm.size());
+      first_rows[i] = shares.first(comm.rank());
+      arguments[i].shape[0] = shares.count(comm.rank());
+    }
     Context host({.threads = ctx.threads()});
-    for (int i = 0; i < example.inputs.size(); ++i) {
-      Shape shape = example.inputs[i];
-      Index first = 0;
-      if (shared && shared->inputs[i]) {
-        const Distribution shares = Distribution::balanced(0, shape[0], comm.size());
-        first = shares.first(comm.rank());
-        shape[0] = shares.count(comm.rank());
-      }
-      const Tensor& original = originals_.emplace_back(host, arguments[i].dtype, shape);
-      if (op_.inputs[i].axes == "nn") {
-        random_invertible(host, original, spec.condition, {spec.seed + i, first});
-      } else {
-        fill_randomly(host, original, spec.seed + i, first);
-      }
+    originals_ = random_inputs(host, spec, arguments, first_rows);
+    for (const Tensor& original : originals_) {
+      const Shape& shape = original.shape();
       if (!spec.is_interleaved && ctx.device() == original.device()) {
         parts.push_back(original);
         continue;

@@ -3,6 +3,7 @@
 // An op on sharded random operands, for `bench` and `selftest`.
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "shoal/distributed/sharded.hpp"
@@ -48,9 +49,14 @@ class Trial {
   Failures failures_;
 };
 
-/// Fills a packed row-major host array of any dtype. Its rows along the first axis depend on the
-/// seed and on their numbers, which start at `first_row`.
-void fill_randomly(Context& host, const View& rows, std::uint64_t seed, std::int64_t first_row);
+/// Random host inputs of these dtypes and shapes that suit the op. Each row of an input depends on
+/// the seed and on its number, which for input i starts at first_rows[i].
+std::vector<Tensor> random_inputs(Context& host, const TrialSpec& spec,
+                                  std::span<const Argument> arguments,
+                                  std::span<const std::int64_t> first_rows);
+
+/// Those of example_of().
+std::vector<Argument> example_arguments(const TrialSpec& spec, const Example& example);
 
 /// A packed row-major copy on the host, complete on return.
 Tensor to_host(Context& ctx, const ConstView& array);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cli/equations.hpp"
 #include "cli/residual.hpp"
 #include "src/scalar.hpp"
 
@@ -12,11 +13,12 @@ namespace {
 /// The operands, as yet without their axes.
 std::vector<Operand> operands_of(const RunOp& command, const Problem& problem) {
   const NumberTypes& types = problem.types;
+  const bool compares = command.checks && equation_of(*command.op, command.options) == nullptr;
   std::vector<Operand> operands;
   const auto add = [&](const npy::Header& header, DType dtype) {
     const auto bytes = static_cast<Index>(size_of(dtype));
     const bool converts = header.type != npy::scalar_type_of(dtype);
-    const Index copies = 1 + (command.checks ? kCheckCopies : 0) + (types.is_exact_product ? 1 : 0);
+    const Index copies = 1 + (compares ? kCheckCopies : 0) + (types.is_exact_product ? 1 : 0);
     operands.push_back({header, {}, copies * bytes + (converts ? header.type.bytes : 0)});
   };
   for (std::size_t i = 0; i < problem.readers.size(); ++i) {
@@ -78,7 +80,20 @@ Index workspace_for(const RunOp& command, const Problem& problem, const Context&
     outputs.emplace_back(nullptr, problem.geometry.output_dtypes[i],
                          problem.output(i).header.layout(problem.output(i).shape_for(tile)));
   }
-  return static_cast<Index>(workspace_size(ctx, *command.op, inputs, outputs, command.options));
+  auto bytes =
+      static_cast<Index>(workspace_size(ctx, *command.op, inputs, outputs, command.options));
+  if (command.checks && equation_of(*command.op, command.options) != nullptr) {
+    // An equation takes one item at a time, in double precision.
+    const Index wide = is_complex(problem.geometry.dtype) ? 16 : 8;
+    Shape item = tile;
+    for (int axis = 0; axis < tile.rank(); ++axis) {
+      if (problem.workload.rules[axis] == AxisRule::free) item[axis] = 1;
+    }
+    for (const Operand& operand : problem.workload.operands) {
+      bytes += (1 + kCheckCopies) * wide * operand.shape_for(item).count();
+    }
+  }
+  return bytes;
 }
 
 }  // namespace

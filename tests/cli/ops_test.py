@@ -58,6 +58,19 @@ class Ops(ProgramTest):
         a, b = np.array([np.eye(2), 2 * np.eye(2)]), np.array([[2.0, 4], [6, 8]])
         self.assert_same(self.compute("solve", a, b), np.array([b, b / 2]))
 
+    def test_convolution_with_and_without_a_bias(self):
+        x, w, bias = self.random((41, 4, 9, 11)), self.random((6, 2, 3, 2)), self.random(6)
+        padded = np.pad(x, [(0, 0), (0, 0), (1, 0), (2, 1)]).reshape(41, 2, 2, 10, 14)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (3, 4))
+        taps = windows[:, :, :, ::2, :, :, ::2]
+        y = np.einsum("ngchwij,gfcij->ngfhw", taps, w.reshape(2, 3, 2, 3, 2)).reshape(41, 6, 4, 12)
+        options = ["--stride", "2,1", "--pad", "1,2,0,1", "--dilation", "1,2", "--groups", 2]
+        options += ["--check", "--memory", "4M"]
+        self.assert_close(self.compute("conv", np.asfortranarray(x), w, options=options), y)
+        result = self.compute("conv", x, w, bias, options=[*options, "--relu"], ranks=3)
+        self.assert_close(result, np.maximum(y + bias[:, None, None], 0))
+        self.assert_refused(["conv", "in0.npy", "in1.npy", "-o", "y.npy"], "in0.npy", "in1.npy")
+
     def test_empty_arrays(self):
         for shape in ((0, 3, 3), (4, 0, 0), (2, 0, 3, 3)):
             self.assert_same(self.compute("inverse", np.zeros(shape)), np.zeros(shape))

@@ -110,6 +110,7 @@ class Resume(ProgramTest):
             ({"finished": [[0, 10**9]]}, "damaged"),
             ({"finished": "all"}, "damaged"),
             ({"failures": -1}, "damaged"),
+            ({"failures": 1, "first_failures": [[0, 99]]}, "damaged"),
             ({"token": "0" * 16}, "replaced by another run"),
         ]:
             path.write_text(json.dumps(json.loads(text) | change))
