@@ -40,6 +40,7 @@ add_executable(shoal_cli
   selftest.cpp
   selftest_collectives.cpp
   signals.cpp
+  spectral_equations.cpp
   staging.cpp
   stream.cpp
   summary.cpp

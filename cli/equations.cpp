@@ -60,20 +60,10 @@ double of_product(const Item& item) {
   return residual < HUGE_VAL || std::isfinite(item.in[0].norm() + item.in[1].norm()) ? residual : 0;
 }
 
-/// The Hermitian matrix that one triangle of the first input stands for.
-Matrix hermitian(const Item& item) {
-  const Matrix& a = item.in[0];
-  const bool upper = option<bool>(item, "upper");
-  return {a.rows(), a.rows(), [&](Index i, Index j) -> Matrix::Number {
-            if (i == j) return a(i, i).real();
-            return (i < j) == upper ? a(i, j) : std::conj(a(j, i));
-          }};
-}
-
 double of_cholesky(const Item& item) {
   const Matrix lower = option<bool>(item, "upper") ? item.out[0].adjoint() : item.out[0];
   const Matrix upper = lower.triangle(false).adjoint();
-  return mismatch(item, {lower, upper}, hermitian(item));
+  return mismatch(item, {lower, upper}, item.hermitian());
 }
 
 double of_cholesky_solve(const Item& item) {
@@ -84,7 +74,7 @@ double of_cholesky_solve(const Item& item) {
 }
 
 double of_definite_inverse(const Item& item) {
-  const Matrix a = hermitian(item);
+  const Matrix a = item.hermitian();
   return mismatch(item, {item.out[0], a}, Matrix::identity(a.rows()));
 }
 
@@ -170,10 +160,22 @@ constexpr std::array kEquations{
 
 }  // namespace
 
+PlainMatrix Item::hermitian() const {
+  const Matrix& a = in[0];
+  const bool upper = option<bool>(*this, "upper");
+  return {a.rows(), a.rows(), [&](Index i, Index j) -> Matrix::Number {
+            if (i == j) return a(i, i).real();
+            return (i < j) == upper ? a(i, j) : std::conj(a(j, i));
+          }};
+}
+
 const Equation* equation_of(const Op& op, const Options& options) {
   if (op.accumulates_with && options.values != default_options(op).values) return nullptr;
-  const auto* const found = std::ranges::find(kEquations, op.name, &Equation::op);
-  return found == kEquations.end() ? nullptr : found;
+  for (const std::span<const Equation> table : {{kEquations}, spectral_equations()}) {
+    const auto found = std::ranges::find(table, op.name, &Equation::op);
+    if (found != table.end()) return &*found;
+  }
+  return nullptr;
 }
 
 }  // namespace shoal::cli

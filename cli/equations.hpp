@@ -3,6 +3,7 @@
 // What each matrix op's result must satisfy, and what its inputs must be like.
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +21,9 @@ struct Item {
   double smallest;
   std::vector<PlainMatrix> in = {};
   std::vector<PlainMatrix> out = {};
+
+  /// The Hermitian matrix that one triangle of the first input stands for.
+  [[nodiscard]] PlainMatrix hermitian() const;
 };
 
 /// What a random first input must be.
@@ -38,6 +42,8 @@ struct Equation {
   /// A scaled residual, which LAPACK's accuracy keeps under 30. NaN counts as infinity.
   double (*residual)(const Item&);
 };
+
+std::span<const Equation> spectral_equations();
 
 /// Null if there is none for this op with these options.
 const Equation* equation_of(const Op& op, const Options& options);

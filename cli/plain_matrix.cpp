@@ -68,9 +68,10 @@ PlainMatrix operator*(const PlainMatrix& left, const PlainMatrix& right) {
 }
 
 PlainMatrix operator-(PlainMatrix left, const PlainMatrix& right) {
-  for (Index i = 0; i < left.rows_; ++i) {
-    for (Index j = 0; j < left.columns_; ++j) left.set(i, j, left(i, j) - right(i, j));
-  }
+  if (!right.imaginary_.empty()) left.imaginary_.resize(right.imaginary_.size());
+  for (std::size_t i = 0; i < right.real_.size(); ++i) left.real_[i] -= right.real_[i];
+  for (std::size_t i = 0; i < right.imaginary_.size(); ++i)
+    left.imaginary_[i] -= right.imaginary_[i];
   return left;
 }
 

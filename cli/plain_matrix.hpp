@@ -21,7 +21,7 @@ class PlainMatrix {
   PlainMatrix(std::int64_t rows, std::int64_t columns, const Element& element)
       : PlainMatrix(rows, columns) {
     for (std::int64_t i = 0; i < rows; ++i) {
-      for (std::int64_t j = 0; j < columns; ++j) set(i, j, element(i, j));
+      for (std::int64_t j = 0; j < columns; ++j) set(i, j, Number(element(i, j)));
     }
   }
 

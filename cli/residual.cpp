@@ -25,7 +25,7 @@ PlainMatrix matrix_at(const ConstView& view, int core_rank, const Shape& batch, 
     const T* const first = view.data_as<T>() + offset;
     return PlainMatrix(extent(0), extent(1),
                        [first, down = stride(0), across = stride(1)](Index i, Index j) {
-                         return PlainMatrix::Number(first[i * down + j * across]);
+                         return first[i * down + j * across];
                        });
   };
   return view.dtype() == DType::int32 ? load(std::int32_t{})

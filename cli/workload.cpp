@@ -71,6 +71,8 @@ Index workspace_for(const RunOp& command, const Problem& problem, const Context&
                     const Shape& tile) {
   std::vector<ConstView> inputs;
   std::vector<View> outputs;
+  inputs.reserve(command.inputs.size());
+  outputs.reserve(command.outputs.size());
   for (std::size_t i = 0; i < command.inputs.size(); ++i) {
     const Operand& input = problem.workload.operands[i];
     inputs.emplace_back(nullptr, problem.types.inputs[i],

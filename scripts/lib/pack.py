@@ -31,7 +31,7 @@ def output_of(*command: str | Path) -> str:
 
 def libraries_of(binary: Path) -> dict[str, Path]:
     listing = output_of("ldd", binary)
-    if "not found" in listing:
+    if not all(map(NODES_OWN.match, re.findall(r"(\S+) => not found", listing))):
         sys.exit(f"{binary} lacks a library:\n{listing}")
     return {name: Path(path) for name, path in re.findall(r"(\S+) => (/.*) \(0x", listing)}
 
@@ -115,7 +115,8 @@ class Bundle:
 
     def add_tests(self) -> None:
         """Writes one script for each test that CTest labels `gpu`."""
-        shutil.copytree(SOURCE / "tests/cli", self.root / "tests/cli")
+        for folder in ("tests/cli", "examples/job"):
+            shutil.copytree(SOURCE / folder, self.root / folder)
         for test in self.gpu_tests():
             properties = {each["name"]: each["value"] for each in test["properties"]}
             settings = (setting.partition("=") for setting in properties.get("ENVIRONMENT", []))
