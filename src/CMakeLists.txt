@@ -32,6 +32,7 @@ target_sources(shoal PRIVATE
   cpu/backend.cpp
   cpu/batch.cpp
   cpu/blas.cpp
+  cpu/conv_depthwise.cpp
   cpu/conv_direct.cpp
   cpu/conv_patches.cpp
   cpu/conv_tiles.cpp

@@ -159,10 +159,9 @@ ConvPlan::ConvPlan(const Context& ctx, DType dtype, const Shape& x, const Shape&
     : options_(options), dtype_(dtype), input_(x), weights_(w), output_(Shape()) {
   with_inputs({nullptr, dtype, input_}, {nullptr, dtype, weights_}, options, [&](auto inputs) {
     const Shape y = describe(conv_op(), inputs, to_options(options)).output_shape(0);
-    // Only the CPU's matrix products read the channels of a pixel together.
+    const ConvJob job = measure_conv(arguments_of(conv_op(), inputs), options);
     const bool innermost =
-        ctx.device().kind == DeviceKind::cpu &&
-        !measure_conv(arguments_of(conv_op(), inputs), options).has_few_channels();
+        ctx.device().kind == DeviceKind::cpu && cpu::prefers_channels_last(ctx, job);
     input_ = preferred(x, options.channels_last, innermost);
     weights_ = preferred(w, false, innermost);
     output_ = preferred(y, options.channels_last, innermost);

@@ -74,6 +74,7 @@ struct ConvJob {
 Nest weights_to_packed(const ConvJob& job, bool channels_last);
 
 namespace cpu {
+bool prefers_channels_last(const Context& ctx, const ConvJob& job);
 std::size_t workspace_size(const Context& ctx, const ConvJob& job);
 void run(const Context& ctx, const ConvJob& job, std::byte* workspace);
 }  // namespace cpu

@@ -1,4 +1,4 @@
-// Convolution with few channels per group, in vectors along the last axis. The input is staged so
+// Convolution in vectors along the last axis. The input is staged so
 // that every tap reads neighbouring outputs from neighbouring addresses, whatever the stride.
 
 #include <algorithm>
@@ -47,8 +47,8 @@ struct Direct {
     Index samples = std::max<Index>(job.inputs, 1);
     for (const ConvAxis& axis : job.axes) samples *= std::min(axis.stride, axis.taps);
     const Index budget = job.axes[0].out > 1 || least_groups > 1 ? 256 << 10 : 64 << 10;
-    tile =
-        spatial_tile(job, std::max<Index>(budget / size / samples / least_groups, 64), 4096 / size);
+    tile = spatial_tile(job, std::max<Index>(budget / size / samples / least_groups, 256),
+                        4096 / size);
 
     Indices extents{1, 1};
     for (int i = 0; i < ConvJob::kSpatial; ++i) {

@@ -65,11 +65,9 @@ std::optional<std::size_t> convolve_in_place(const Context& ctx, const ConvJob& 
 ConvJob tile_job(const ConvJob& job) {
   Index read_per_pixel = job.inputs;
   for (const ConvAxis& axis : job.axes) read_per_pixel *= std::min(axis.stride, axis.reach(1));
-  // Both buffers stay in the L2 cache, unless the weights are so large that they do not.
-  const Index weights_bytes = job.groups * job.outputs * job.terms() * kSize;
-  const Index budget = std::clamp<Index>(weights_bytes, 512 << 10, 4 << 20);
+  constexpr Index kBudget = 512 << 10;  // Both buffers stay in the L2 cache.
   const Index pixels =
-      std::max<Index>(budget / (job.groups * (read_per_pixel + job.outputs) * kSize), 64);
+      std::max<Index>(kBudget / (job.groups * (read_per_pixel + job.outputs) * kSize), 64);
   const Indices tile = spatial_tile(job, pixels, 256);
   ConvJob part = job;
   part.has_bias = false;
@@ -127,13 +125,8 @@ class Tiled::Worker {
   /// A region that is cut short is computed as a whole tile, and the rest is dropped.
   void run(const Region& region) {
     const ConvJob& job = method_.job;
-    std::array<Samples, ConvJob::kSpatial> samples = {};
-    for (int i = 0; i < ConvJob::kSpatial; ++i) {
-      samples[i] = {job.axes[i].source(region.first[i + 2], 0), 1,
-                    job.axes[i].reach(region.count[i + 2])};
-    }
     std::byte* const window = window_.prepare(job, region);
-    stage(method_.set, job, region, samples, window, method_.window);
+    stage(method_.set, job, region, all_that_is_read(job, region), window, method_.window);
     const BlasThreads alone(1);
     method_.conv.run(window, nullptr, results_, scratch_);
     write_region(method_.set, job, region, results_, method_.results, true);
@@ -147,10 +140,7 @@ class Tiled::Worker {
 };
 
 std::optional<OneDnnConv> find_for_one_thread(const ConvJob& part) {
-  constexpr double kLargestWindow = 32 << 20;  // Wide strides and dilations would exceed it.
-  double bytes = kSize;
-  for (const Index extent : input_extents(part)) bytes *= static_cast<double>(extent);
-  if (bytes > kLargestWindow) return std::nullopt;
+  if (!is_small_window(part, input_extents(part))) return std::nullopt;
   const BlasThreads alone(1);
   return OneDnnConv::find(part);
 }

@@ -7,6 +7,7 @@
 #include "src/cpu/copy.hpp"
 #include "src/cpu/elementwise_loops.hpp"
 #include "src/cpu/move.hpp"
+#include "src/cpu/stencil.hpp"
 
 namespace shoal::cpu {
 
@@ -40,6 +41,21 @@ bool has_channels_last(const Indices& strides) {
     return stride != 0 && std::abs(stride) < std::abs(strides[1]);
   };
   return strides[1] != 0 && std::none_of(strides.begin() + 2, strides.end(), is_denser);
+}
+
+std::array<Samples, ConvJob::kSpatial> all_that_is_read(const ConvJob& job, const Region& region) {
+  std::array<Samples, ConvJob::kSpatial> samples = {};
+  for (int i = 0; i < ConvJob::kSpatial; ++i) {
+    samples[i] = {job.axes[i].source(region.first[i + 2], 0), 1,
+                  job.axes[i].reach(region.count[i + 2])};
+  }
+  return samples;
+}
+
+bool is_small_window(const ConvJob& job, const Indices& extents) {
+  auto bytes = static_cast<double>(job.element_size());
+  for (const Index extent : extents) bytes *= static_cast<double>(extent);
+  return bytes <= 16 << 20;
 }
 
 void stage(InstructionSet set, const ConvJob& job, const Region& region,
@@ -119,13 +135,27 @@ std::byte* Window::prepare(const ConvJob& job, const Region& region) {
 
 namespace {
 
+/// Whether rows are wide enough for the direct kernel to outrun BLAS, which has to copy patches.
+bool fills_vectors(const Context& ctx, const ConvJob& job) {
+  const Index lanes = stencil_kernel(ctx.instruction_set(), job.dtype).lanes;
+  const Index width = job.axes.back().out;
+  return lanes > 1 && 4 * width >= 3 * round_up(width, lanes);
+}
+
 std::size_t convolve(const Context& ctx, const ConvJob& job, std::byte* workspace, bool runs) {
+  if (const auto bytes = convolve_across_channels(ctx, job, workspace, runs)) return *bytes;
   if (job.has_few_channels()) return convolve_directly(ctx, job, workspace, runs);
   if (const auto bytes = convolve_by_onednn(ctx, job, workspace, runs)) return *bytes;
+  if (fills_vectors(ctx, job)) return convolve_directly(ctx, job, workspace, runs);
   return convolve_by_patches(ctx, job, workspace, runs);
 }
 
 }  // namespace
+
+bool prefers_channels_last(const Context& ctx, const ConvJob& job) {
+  if (job.has_few_channels() || job.batch == 0) return false;
+  return !fills_vectors(ctx, job) || convolve_by_onednn(ctx, job, nullptr, false).has_value();
+}
 
 std::size_t workspace_size(const Context& ctx, const ConvJob& job) {
   return convolve(ctx, job, nullptr, false);

@@ -44,6 +44,12 @@ Indices buffer_strides(const Indices& extents, bool channels_last);
 /// Whether an operand's channels are closer together than its pixels.
 bool has_channels_last(const Indices& strides);
 
+/// Every coordinate from the first that a region reads to the last.
+std::array<Samples, ConvJob::kSpatial> all_that_is_read(const ConvJob& job, const Region& region);
+
+/// Whether a buffer for those is small enough. Wide strides and dilations make it huge.
+bool is_small_window(const ConvJob& job, const Indices& extents);
+
 /// Copies samples of a region's images and input channels. Padding is left as it is.
 void stage(InstructionSet set, const ConvJob& job, const Region& region,
            const std::array<Samples, ConvJob::kSpatial>& samples, std::byte* to,
@@ -163,6 +169,9 @@ std::size_t convolve_by(const Context& ctx, const ConvJob& job, std::byte* works
 
 std::size_t convolve_directly(const Context& ctx, const ConvJob& job, std::byte* workspace,
                               bool runs);
+/// Nothing, and does nothing, unless the job is depthwise with many channels, which are innermost.
+std::optional<std::size_t> convolve_across_channels(const Context& ctx, const ConvJob& job,
+                                                    std::byte* workspace, bool runs);
 std::size_t convolve_by_patches(const Context& ctx, const ConvJob& job, std::byte* workspace,
                                 bool runs);
 /// Nothing, and does nothing, if the build has no oneDNN or that has no fast kernel for the job.

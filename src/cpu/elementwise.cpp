@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "src/cpu/elementwise_loops.hpp"
+#include "src/cpu/lookahead.hpp"
 #include "src/cpu/move.hpp"
 #include "src/cpu/shuffle.hpp"
 
@@ -30,6 +31,8 @@ struct Plan {
   InstructionSet set;
   ElementwiseLoops loops;
   Tiles tiles;
+  /// Not in a transposition, where it only gets in the way.
+  bool looks_ahead = true;
 };
 
 /// Gives each tile of a source, packed and converted.
@@ -114,7 +117,15 @@ void run_tiles(const Plan& plan, Index first, Index last) {
   Buffer scratch;
   Buffer unscattered;
   PlanPerShape<std::optional<Move>> scatters;
+  const auto lookahead = [&](int track, const void* data, DType dtype) {
+    return Lookahead(plan.tiles.box(), track, plan.looks_ahead && last - first > 1 ? data : nullptr,
+                     static_cast<Index>(size_of(dtype)));
+  };
+  const std::array streams{lookahead(Job::kA, job.a.data, job.a.dtype),
+                           lookahead(Job::kB, job.b.data, job.b.dtype),
+                           lookahead(Job::kOut, job.out, job.out_dtype)};
   plan.tiles.for_each(first, last, [&](const Tile& tile) {
+    for (const Lookahead& stream : streams) stream.fetch(tile.offsets, tile.next);
     const std::optional<Move>& scatter = scatters.get(tile.cuts, [&]() -> std::optional<Move> {
       const Nest box = plan.tiles.box(tile.cuts);
       if (is_packed(box, Job::kOut)) return std::nullopt;
@@ -146,6 +157,7 @@ void run_on_threads(InstructionSet set, int threads, const ElementwiseJob& job) 
   for (const int track : {Job::kA, Job::kB}) {
     if (counts || !plan.tiles.transposes(track)) continue;
     most = kTransposedTileBytes / size;
+    plan.looks_ahead = false;
     plan.tiles.follow(Job::kOut, size <= 4 ? 64 : 32, most);
     plan.tiles.follow(track, 64, most);
   }

@@ -1,5 +1,6 @@
-// A reduction, tile by tile. Every layout is brought to one form: rows of values, with a lane of
-// accumulators for each column. Where there are few columns, several rows lie side by side as one.
+// A reduction, tile by tile. Unless each result has long runs of values, they are seen as rows,
+// with a lane of accumulators for each column. Where there are few columns, several rows lie side
+// by side as one.
 
 #include <algorithm>
 #include <array>
@@ -16,6 +17,8 @@ namespace {
 
 using Job = ReductionJob;
 
+/// What threads share out, where values are read in place.
+constexpr Index kTileBytes = 256 << 10;
 constexpr Index kGatherBytes = 16 << 10;
 /// Enough lanes to fill several vectors.
 constexpr Index kLaneBytes = 256;
@@ -30,32 +33,52 @@ struct Plan {
         loops(loops_for(set, of)),
         columns(of.kept),
         rows(of.reduced) {
-    const Index size = loops.input_size;
-    const Nest::Axis kept = job.kept.axes[0];
-    const Nest::Axis reduced = job.reduced.axes[0];
+    const Nest::Axis& reduced = job.reduced.axes[0];
+    has_runs = reduced.strides[Job::kIn] == 1 && reduced.extent >= loops.shortest_run;
+    if (has_runs) {
+      cut_runs(job.kept.axes[0], reduced, loops.input_size);
+    } else {
+      cut_rows(job.kept.axes[0], reduced, loops.input_size);
+    }
+    if (job.reduced.count() > 0) row_tiles = rows.count();
+  }
+
+  /// These take the densest axis of each kind, and the size of a value.
+  void cut_runs(const Nest::Axis& kept, const Nest::Axis& reduced, Index size) {
+    const Index most = kTileBytes / size;
+    columns.fill(
+        std::clamp<Index>(most / reduced.extent, 1, std::min(kept.extent, ReduceLoops::kMaxLanes)));
+    if (job.reduced.count() > 0) rows.fill(std::min(reduced.extent, most));
+  }
+
+  void cut_rows(const Nest::Axis& kept, const Nest::Axis& reduced, Index size) {
+    constexpr Index kFewRows = 16;
+    constexpr Index kNarrow = 128;  // Keeps the accumulators and the results in the L1 cache.
+    const Index terms = job.reduced.count();
     const Index run = kept.strides[Job::kIn] == 1 ? kept.extent : 1;
-    const Index run_limit = std::min(run, ReduceLoops::kMaxLanes);
     const bool rows_adjoin =
         reduced.strides[Job::kIn] == run && run * reduced.extent * size >= kLongRunBytes;
     gathers = job.reads_states || !(rows_adjoin || run * size >= kLaneBytes / 2);
-    // Few columns leave room for long rows, which a transposition reads in whole cache lines.
-    const Index row_bytes = std::clamp<Index>(job.reduced.count() * size, 16, 256);
-    columns.fill(gathers ? std::min(kGatherBytes / row_bytes, ReduceLoops::kMaxLanes / 2)
-                         : run_limit);
-    if (job.reduced.count() == 0) return;
-    const Index width = columns.box().count();
-    rows.fill(gathers ? kGatherBytes / size / width
-                      : std::min(reduced.extent, (Index{1} << 18) / width));
-    row_tiles = rows.count();
-    if ((gathers || rows_adjoin) && job.reduced.count() * width * size >= kLongRunBytes &&
-        width * size < kLaneBytes * 2) {
-      // A multiple of the vector width, whatever the number of columns.
-      const auto fitting = std::bit_floor(static_cast<std::size_t>(ReduceLoops::kMaxLanes / width));
-      const Index wanted = std::max(kLaneBytes / size / width,
-                                    kCacheLine / std::gcd(width * size, Index{kCacheLine}));
-      abreast =
-          static_cast<Index>(std::min(fitting, std::bit_ceil(static_cast<std::size_t>(wanted))));
+    if (gathers) {
+      // Few columns leave room for long rows, which a transposition reads in whole cache lines.
+      columns.fill(terms * size <= 2 * Index{kCacheLine} ? kNarrow : kNarrow / 2);
+    } else {
+      columns.fill(std::min(run, terms <= kFewRows ? kNarrow * 8 / size : ReduceLoops::kMaxLanes));
     }
+    if (terms == 0) return;
+    const Index width = columns.box().count();
+    const Index row_bytes = width * size;
+    rows.fill(gathers ? kGatherBytes / row_bytes
+                      : std::min(reduced.extent, kTileBytes / row_bytes));
+    if (!(gathers || rows_adjoin) || terms * row_bytes < kLongRunBytes ||
+        row_bytes >= 2 * kLaneBytes)
+      return;
+    // A multiple of the vector width, whatever the number of columns.
+    const Index wanted =
+        std::max(kLaneBytes / row_bytes, kCacheLine / std::gcd(row_bytes, Index{kCacheLine}));
+    abreast =
+        static_cast<Index>(std::min(std::bit_floor<std::size_t>(ReduceLoops::kMaxLanes / width),
+                                    std::bit_ceil<std::size_t>(wanted)));
   }
 
   const Job& job;
@@ -64,6 +87,8 @@ struct Plan {
   Tiles columns;
   Tiles rows;
   Index row_tiles = 0;
+  /// Whether each result has long contiguous runs of values, which then need no rows.
+  bool has_runs = false;
   /// Whether values are first copied to packed rows.
   bool gathers = false;
   /// The rows that lie side by side: a power of two.
@@ -82,6 +107,15 @@ class Worker {
     plan_.rows.for_each(first, last, [&](const Tile& rows) {
       const std::byte* values =
           input(columns.offsets[Job::kIn] + rows.offsets[Job::kIn], loops_.input_size);
+      if (plan_.has_runs) {
+        // The end of a run that was cut may be too short, and is then read as rows of one value.
+        const bool is_long = rows.count >= loops_.shortest_run;
+        if (is_long)
+          loops_.add_runs(states_.data(), lanes, values, rows.count,
+                          job_.kept.axes[0].strides[Job::kIn]);
+        if (!is_long) loops_.add_rows(states_.data(), 1, values, rows.count, 1);
+        return;
+      }
       Index stride = job_.reduced.axes[0].strides[Job::kIn];
       if (plan_.gathers) {
         gather(columns, rows.cuts, loops_.input_size)(values, buffer_.data());

@@ -8,8 +8,10 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <array>
 
 #include "src/cpu/instruction_set.hpp"
+#include "src/cpu/prefetch.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
@@ -21,6 +23,10 @@ struct Loops {
   using Input = typename A::Input;
   using State = typename A::State;
   static constexpr Index kPitch = ReduceLoops::kPitch;
+  static constexpr Index kStretch = 512 / sizeof(Input);
+  /// The accumulators that share a run. They stay in registers.
+  static constexpr int kAbreast = sizeof(Input) == 1 ? 64 : 128 / sizeof(Input);
+  using Abreast = std::array<std::array<Part, kAbreast>, A::kParts>;
 
   static HWY_INLINE State load(const void* states, Index lane) {
     State state;
@@ -54,8 +60,72 @@ struct Loops {
                                         Index stride) {
     const auto* const first = static_cast<const Input*>(values);
     Index row = 0;
-    for (; row + 4 <= rows; row += 4) add_some<4>(states, lanes, first + row * stride, stride);
+    const Index row_bytes = lanes * Index{sizeof(Input)};
+    const Index ahead =
+        std::max<Index>(kStreamDistance / row_bytes, 4) * stride * Index{sizeof(Input)};
+    for (; row + 4 <= rows; row += 4) {
+      // In stretches, so that requests for the rows to come are spread over the arithmetic.
+      for (Index lane = 0; lane < lanes; lane += kStretch) {
+        const Input* const start = first + row * stride + lane;
+        const Index count = std::min(kStretch, lanes - lane);
+        for (Index at = 0; at < count; at += kCacheLine / sizeof(Input)) {
+          for (int i = 0; i < 4; ++i)
+            prefetch_line(reinterpret_cast<std::uintptr_t>(start + i * stride + at) + ahead);
+        }
+        add_some<4>(static_cast<Part*>(states) + lane, count, start, stride);
+      }
+    }
     for (; row < rows; ++row) add_some<1>(states, lanes, first + row * stride, stride);
+  }
+
+  /// Calls change(state, i) on each of the first Count accumulators.
+  template <int Count, class Change>
+  static HWY_INLINE void update(Abreast& all, const Change& change) {
+#pragma GCC unroll 1
+#pragma GCC ivdep
+    for (int i = 0; i < Count; ++i) {
+      State state = state_of(all, i);
+      change(state, i);
+      for (int part = 0; part < A::kParts; ++part) all[part][i] = state[part];
+    }
+  }
+
+  static HWY_INLINE State state_of(const Abreast& all, int i) {
+    State state;
+    for (int part = 0; part < A::kParts; ++part) state[part] = all[part][i];
+    return state;
+  }
+
+  template <int Half>
+  static HWY_INLINE void fold(Abreast& all) {
+    update<Half>(all,
+                 [&](State& state, int i) HWY_ATTR { A::merge(state, state_of(all, i + Half)); });
+    if constexpr (Half > 1) fold<Half / 2>(all);
+  }
+
+  [[gnu::flatten]] static void add_runs(void* states, Index lanes, const void* values, Index length,
+                                        Index stride) {
+    for (Index lane = 0; lane < lanes; ++lane) {
+      const Input* const run = static_cast<const Input*>(values) + lane * stride;
+      Abreast all;
+      // The first vectors overlap the next, so that the rest are whole. The overlap counts as
+      // nothing.
+      const auto head = static_cast<int>((length - 1) % kAbreast + 1);
+      prefetch_ahead<kAbreast * sizeof(Input)>(run);
+      for (auto& part : all) part.fill(A::kInitial);
+      update<kAbreast>(all, [&](State& state, int i) HWY_ATTR {
+        const Input value = run[i];
+        A::add(state, i < head ? value : static_cast<Input>(A::kInitial));
+      });
+      for (Index at = head; at < length; at += kAbreast) {
+        prefetch_ahead<kAbreast * sizeof(Input)>(run + at);
+        update<kAbreast>(all, [&](State& state, int i) HWY_ATTR { A::add(state, run[at + i]); });
+      }
+      fold<kAbreast / 2>(all);
+      State state = load(states, lane);
+      A::merge(state, state_of(all, 0));
+      store(state, states, lane);
+    }
   }
 
   [[gnu::flatten]] static void merge(void* states, const void* others, Index lanes) {
@@ -89,8 +159,10 @@ void choose_loops(const ReductionJob& job, ReduceLoops& loops) {
              sizeof(typename A::Part),
              sizeof(typename A::Result),
              A::kParts,
+             Loops<A>::kAbreast,
              Loops<A>::reset,
              Loops<A>::add_rows,
+             Loops<A>::add_runs,
              Loops<A>::merge,
              Loops<A>::finish};
   });

@@ -20,9 +20,13 @@ struct ReduceLoops {
   Index part_size;
   Index result_size;
   int parts;
+  Index shortest_run;
   void (*reset)(void* states, Index lanes);
   /// Adds one value from each row to each lane. Rows are `stride` elements apart.
   void (*add_rows)(void* states, Index lanes, const void* values, Index rows, Index stride);
+  /// Adds a contiguous run of `length` >= shortest_run values to each lane. Runs are `stride`
+  /// apart.
+  void (*add_runs)(void* states, Index lanes, const void* values, Index length, Index stride);
   void (*merge)(void* states, const void* others, Index lanes);
   void (*finish)(const void* states, void* results, Index lanes, double divisor);
 };

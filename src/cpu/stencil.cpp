@@ -60,6 +60,14 @@ class Cursor {
   Index out_ = 0;
 };
 
+template <class T>
+HWY_INLINE Vec<T> finished(Vec<T> sum, Vec<T> bias, bool relu) {
+  const Vec<T> value = sum + bias;
+  // Nothing is less than NaN.
+  return hn::IfThenZeroElse(
+      value < hn::Set(Tag<T>(), relu ? 0 : std::numeric_limits<T>::quiet_NaN()), value);
+}
+
 /// Keeps Filters by Vectors sums in registers.
 template <class T, int Filters, int Vectors>
 void apply_filters(const Stencil& shared, Index first) {
@@ -89,11 +97,9 @@ void apply_filters(const Stencil& shared, Index first) {
     repeat(0, Fixed<Filters>(), [&](int f) SHOAL_INLINE_LAMBDA {
       const Vec<T> bias = hn::Set(
           d, s.bias == nullptr ? 0 : static_cast<const T*>(s.bias)[(first + f) * s.bias_stride]);
-      // Nothing is less than NaN.
-      const Vec<T> floor = hn::Set(d, s.relu ? 0 : std::numeric_limits<T>::quiet_NaN());
       repeat(0, Fixed<Vectors>(), [&](int v) SHOAL_INLINE_LAMBDA {
-        const Vec<T> sum = sums[f][v] + bias;
-        hn::StoreU(hn::IfThenZeroElse(sum < floor, sum), d, out + f * s.filter_stride + targets[v]);
+        hn::StoreU(finished<T>(sums[f][v], bias, s.relu), d,
+                   out + f * s.filter_stride + targets[v]);
       });
     });
   }
@@ -102,14 +108,55 @@ void apply_filters(const Stencil& shared, Index first) {
 template <class T>
 void apply_stencil(const Stencil& s) {
   Index first = 0;
-  for (; first + 4 <= s.filters; first += 4) apply_filters<T, 4, kRegisters / 8>(s, first);
+  if constexpr (kRegisters == 32) {
+    for (; first + 6 <= s.filters && s.filters - first != 8; first += 6)
+      apply_filters<T, 6, 4>(s, first);
+  }
+  for (; first + 4 <= s.filters; first += 4)
+    apply_filters<T, 4, kRegisters == 32 ? 4 : 3>(s, first);
   for (; first + 2 <= s.filters; first += 2) apply_filters<T, 2, 4>(s, first);
   if (first < s.filters) apply_filters<T, 1, 8>(s, first);
 }
 
+template <class T>
+void apply_across_channels(const Stencil& shared) {
+  constexpr int kPixels = 8;
+  const Stencil s = shared;
+  const Tag<T> d;
+  for (Index first = 0; first < s.rows.extent; first += kPixels) {
+    const auto pixel = [&](int p, int track) SHOAL_INLINE_LAMBDA {
+      return std::min(first + p, s.rows.extent - 1) * s.rows.strides[track];
+    };
+    std::array<const T*, kPixels> sources;
+    repeat(0, Fixed<kPixels>(), [&](int p) SHOAL_INLINE_LAMBDA {
+      sources[p] = static_cast<const T*>(s.in) + pixel(p, Stencil::kIn);
+    });
+    for (Index start = 0; start < s.width; start += kLanes<T>) {
+      const Index channel = std::min(start, s.width - kLanes<T>);
+      std::array<Vec<T>, kPixels> sums;
+      repeat(0, Fixed<kPixels>(), [&](int p) SHOAL_INLINE_LAMBDA { sums[p] = hn::Zero(d); });
+      for (Index t = 0; t < s.terms; ++t) {
+        const Vec<T> weights =
+            hn::LoadU(d, static_cast<const T*>(s.weights) + t * s.width + channel);
+        const Index offset = s.offsets[t] + channel;
+        repeat(0, Fixed<kPixels>(), [&](int p) SHOAL_INLINE_LAMBDA {
+          sums[p] = hn::MulAdd(hn::LoadU(d, sources[p] + offset), weights, sums[p]);
+        });
+      }
+      const Vec<T> bias =
+          s.bias == nullptr ? hn::Zero(d) : hn::LoadU(d, static_cast<const T*>(s.bias) + channel);
+      repeat(0, Fixed<kPixels>(), [&](int p) SHOAL_INLINE_LAMBDA {
+        hn::StoreU(finished<T>(sums[p], bias, s.relu), d,
+                   static_cast<T*>(s.out) + pixel(p, Stencil::kOut) + channel);
+      });
+    }
+  }
+}
+
 StencilKernel choose_stencil(DType dtype) {
-  if (dtype == DType::float32) return {apply_stencil<float>, kLanes<float>};
-  return {apply_stencil<double>, kLanes<double>};
+  if (dtype == DType::float32)
+    return {apply_stencil<float>, apply_across_channels<float>, kLanes<float>};
+  return {apply_stencil<double>, apply_across_channels<double>, kLanes<double>};
 }
 
 }  // namespace

@@ -32,6 +32,9 @@ struct Stencil {
 
 struct StencilKernel {
   void (*run)(const Stencil& stencil);
+  /// For one line of a depthwise convolution with channels last. `width` then counts channels and
+  /// `rows` pixels. There is one filter, whose weights are (terms, width) and whose bias is packed.
+  void (*run_across_channels)(const Stencil& stencil);
   /// The elements in a vector.
   Index lanes;
 };

@@ -24,8 +24,9 @@ bool Tiles::widen(int axis, Index wanted, Index most) {
   const Index extent = nest_.axes[axis].extent;
   Index step = std::min({wanted, extent, most / others});
   if (step < extent) {  // Whole vectors leave the loops no tails.
-    const Index multiple = kCacheLine / std::gcd(axis == 0 ? 1 : others, Index{kCacheLine});
-    if (step > multiple) step -= step % multiple;
+    Index multiple = kCacheLine / std::gcd(axis == 0 ? 1 : others, Index{kCacheLine});
+    while (multiple > std::max<Index>(step, 1)) multiple /= 2;
+    step -= step % multiple;
   }
   steps_[axis] = std::max(steps_[axis], step);
   return steps_[axis] == extent;

@@ -17,6 +17,8 @@ struct Tile {
   Index count;
   /// One bit for each axis on which the tile is cut short. Equal bits mean equal shapes.
   unsigned cuts;
+  /// The offsets of the tile after this one, or its own.
+  Nest::Offsets next;
 };
 
 class Tiles {
@@ -49,7 +51,7 @@ class Tiles {
       rest /= along;
     }
     for (Index number = first; number < last; ++number) {
-      Tile tile{nest_.origin, 1, 0};
+      Tile tile{nest_.origin, 1, 0, nest_.origin};
       bool carry = true;
       for (int axis = 0; axis < nest_.rank; ++axis) {
         const auto& [extent, strides] = nest_.axes[axis];
@@ -57,10 +59,13 @@ class Tiles {
         for (int i = 0; i < Nest::kTracks; ++i) tile.offsets[i] += starts[axis] * strides[i];
         tile.count *= std::min(left, steps_[axis]);
         if (left < steps_[axis]) tile.cuts |= 1U << axis;
-        if (!carry) continue;
-        carry = left <= steps_[axis];
-        starts[axis] = carry ? 0 : starts[axis] + steps_[axis];
+        if (carry) {
+          carry = left <= steps_[axis];
+          starts[axis] = carry ? 0 : starts[axis] + steps_[axis];
+        }
+        for (int i = 0; i < Nest::kTracks; ++i) tile.next[i] += starts[axis] * strides[i];
       }
+      if (carry) tile.next = tile.offsets;
       visit(tile);
     }
   }

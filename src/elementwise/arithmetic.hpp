@@ -81,7 +81,7 @@ SHOAL_HOST_DEVICE T extreme(T a, T b) {
     const Bits x = bits_as<Bits>(a);
     const Bits y = bits_as<Bits>(b);
     const T tied = a == b ? bits_as<T>(Greatest ? x & y : x | y) : plain;
-    return a == a ? tied : a;
+    return std::isnan(a) ? a : tied;
   } else {
     return plain;
   }

@@ -2,6 +2,7 @@
 
 // Conversions between element types, for the kernels of every backend.
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -49,7 +50,7 @@ constexpr To convert(From value) {
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
     using Limits = std::numeric_limits<To>;
     constexpr auto kLowest = static_cast<From>(Limits::min());
-    constexpr From kBeyond = 2 * static_cast<From>(Limits::max() / 2 + 1);
+    constexpr From kBeyond = static_cast<From>(std::uint64_t{1} << Limits::digits);
     const From bounded = value < kLowest ? kLowest : value;
     const auto truncated = static_cast<To>(value < kBeyond ? bounded : 0);
     return value >= kBeyond ? Limits::max() : truncated;
@@ -77,12 +78,12 @@ struct Quantizer {
 
   /// Ties go to even, values saturate, and NaN becomes the zero point.
   template <class Q, class R>
-  [[nodiscard]] constexpr Q quantize(R value) const {
+  [[nodiscard]] SHOAL_HOST_DEVICE Q quantize(R value) const {
     constexpr R kNoFraction = R(1.5) / kEpsilon<R>;  // Adding this rounds to an integer.
     const auto lowest = static_cast<R>(std::numeric_limits<Q>::min() - zero_point);
     const auto highest = static_cast<R>(std::numeric_limits<Q>::max() - zero_point);
     R steps = value / static_cast<R>(scale);
-    steps = steps == steps ? steps : 0;
+    steps = std::isnan(steps) ? 0 : steps;
     steps = steps > lowest ? steps : lowest;
     steps = steps < highest ? steps : highest;
     return static_cast<Q>(static_cast<std::int32_t>(steps + kNoFraction - kNoFraction) +

@@ -48,8 +48,8 @@ Index steps_before(DType dtype, const Number& start, const Number& stop, const N
   if (!is_floating(dtype)) {  // Doubles cannot tell large integers apart.
     const Wide stride = as<Index>(step);
     const Wide distance = Wide{as<Index>(stop)} - as<Index>(start);
-    count = static_cast<double>((distance + stride - (stride > 0 ? 1 : -1)) /
-                                stride);  // NOLINT(bugprone-integer-division)
+    const Wide steps = (distance + stride - (stride > 0 ? 1 : -1)) / stride;
+    count = static_cast<double>(steps);
   }
   if (count > 0x1p53) fail("arange", "it would have {} elements", count);
   return count > 0 ? static_cast<Index>(count) : 0;

@@ -24,6 +24,12 @@ constexpr void add_exactly(double& high, double& low, double value) {
   high = sum;
 }
 
+/// `value` or zero, by a mask. Given a branch, compilers do the arithmetic that follows for both
+/// outcomes, and the one that is not wanted underflows, which is slow.
+SHOAL_HOST_DEVICE inline double only_if(bool condition, double value) {
+  return bits_as<double>(bits_as<std::uint64_t>(value) & -static_cast<std::uint64_t>(condition));
+}
+
 template <class T, class P, int Parts, class R>
 struct Accumulator {
   using Input = T;
@@ -71,8 +77,8 @@ struct WideMean : Accumulator<T, double, 3, double> {
   SHOAL_HOST_DEVICE static void add(State& state, T input) {
     const auto value = static_cast<double>(input);
     const bool is_large = std::fabs(value) > kLarge;
-    add_exactly(state[0], state[1], is_large ? 0 : value);
-    state[2] += (is_large ? value : 0) * kShrink;
+    add_exactly(state[0], state[1], only_if(!is_large, value));
+    state[2] += only_if(is_large, value) * kShrink;
   }
   static constexpr double finish(const State& state, double divisor) {
     const bool is_large = state[2] != 0;
@@ -95,22 +101,25 @@ struct WideNorm : Accumulator<double, double, 4, double> {
 
   SHOAL_HOST_DEVICE static void add(State& state, double value) {
     const double size = std::fabs(value);
-    const double large = size > kLarge ? size : 0;
-    const double small = size < 1 / kLarge ? size : 0;
-    const double middling = size > kLarge ? 0 : size - small;
+    const double large = only_if(size > kLarge, size) * kShrink;
+    const double small = only_if(size < 1 / kLarge, size) * kGrow;
+    const double middling = only_if(!(size < 1 / kLarge), only_if(!(size > kLarge), size));
     add_exactly(state[0], state[1], middling * middling);
-    state[2] += (large * kShrink) * (large * kShrink);
-    state[3] += (small * kGrow) * (small * kGrow);
+    state[2] += large * large;
+    state[3] += small * small;
   }
   SHOAL_HOST_DEVICE static double finish(const State& state, double) {
     constexpr double kOutweighsSmall = 0x1p-800;
     const double middling = state[0] + state[1];
     const bool is_large = state[2] != 0;
     const bool is_small = middling < kOutweighsSmall;
-    const double scale = is_large ? kShrink : (is_small ? kGrow : 1);
-    const double scaled = is_large ? state[2] : (is_small ? state[3] : 0);
-    return std::sqrt(middling * scale * scale + scaled) *
-           (is_large ? kGrow : (is_small ? kShrink : 1));
+    const auto choose = [&](double if_large, double if_small, double otherwise) {
+      return only_if(is_large, if_large) +
+             only_if(!is_large, only_if(is_small, if_small) + only_if(!is_small, otherwise));
+    };
+    const double scale = choose(kShrink, kGrow, 1);
+    return std::sqrt(middling * scale * scale + choose(state[2], state[3], 0)) *
+           choose(kGrow, kShrink, 1);
   }
 };
 
