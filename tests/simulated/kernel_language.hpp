@@ -19,7 +19,7 @@
 #define __grid_constant__
 #define cudaLaunchKernelEx ::shoal::simulated::launch
 #define cudaFuncSetAttribute(kernel, attribute, bytes) \
-  ::shoal::simulated::allow_shared_memory(reinterpret_cast<const void*>(+kernel), bytes)
+  ::shoal::simulated::allow_shared_memory(reinterpret_cast<const void*>(+(kernel)), bytes)
 #define _CUDA_PIPELINE_PRIMITIVES_H_
 
 extern uint3 threadIdx;

@@ -181,6 +181,8 @@ std::uint64_t shuffle_word(unsigned mask, std::uint64_t word, unsigned source) {
 
 using namespace shoal::simulated;
 
+// NOLINTBEGIN(readability-identifier-naming)
+
 void __syncthreads() { suspend(State::at_barrier); }
 void __syncwarp(unsigned mask) { meet_warp(State::at_warp_barrier, mask, 0); }
 
@@ -211,3 +213,5 @@ void __pipeline_wait_prior(std::size_t pending) {
   self().copies.clear();
   self().committed = 0;
 }
+
+// NOLINTEND(readability-identifier-naming)
