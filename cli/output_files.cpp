@@ -39,9 +39,6 @@ npy::File locked(npy::File file, const std::string& output) {
   return file;
 }
 
-/// What a partial file has in place of its header.
-std::string mark_of(const std::string& token) { return "unfinished shoal output " + token; }
-
 }  // namespace
 
 OutputFiles::OutputFiles(const Communicator& comm, std::span<const OutputSpec> specs,
@@ -126,7 +123,7 @@ std::string OutputFiles::create() {
       const npy::File& file = output.lock.emplace(
           locked({output.partial, spec.path, O_RDWR | O_CREAT | O_EXCL, mode}, spec.path));
       output.remover = std::make_unique<TemporaryPath>(output.partial);
-      const std::string mark = mark_of(token_);
+      const std::string mark = mark_of(output);
       file.write(0, std::as_bytes(std::span(mark)));
       file.extend(spec.array.file_bytes());
       // Closing is what makes a network file system show this to other nodes.
@@ -162,16 +159,20 @@ void OutputFiles::reopen(const std::string& token) {
   });
 }
 
+std::string OutputFiles::mark_of(const Output& output) const {
+  return fmt::format("unfinished shoal output {} of {}", &output - outputs_.data(), token_);
+}
+
 npy::File OutputFiles::open(const Output& output) const {
   const std::string name = fs::proximate(output.partial);
   if (!is_there(output.partial)) fail(kOp, "{} is missing", name);
   npy::File file(output.partial, output.spec.path, O_RDWR | O_NOFOLLOW);
-  const std::string mark = mark_of(token_);
+  const std::string mark = mark_of(output);
   std::string start(mark.size(), '\0');
   if (file.size() == output.spec.array.file_bytes()) {
     file.read(0, std::as_writable_bytes(std::span(start)));
   }
-  if (start != mark) fail(kOp, "{} has been cut short, or replaced by another run", name);
+  if (start != mark) fail(kOp, "{} has been cut short, or is from another run or output", name);
   return file;
 }
 

@@ -72,6 +72,8 @@ class OutputFiles {
   };
 
   void add(const OutputSpec& spec, std::span<const std::string> inputs);
+  /// What a partial file has in place of its header.
+  [[nodiscard]] std::string mark_of(const Output& output) const;
   /// Throws unless the partial file is this run's.
   [[nodiscard]] npy::File open(const Output& output) const;
   void remove_record() const;

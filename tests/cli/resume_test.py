@@ -111,7 +111,7 @@ class Resume(ProgramTest):
             ({"finished": "all"}, "damaged"),
             ({"failures": -1}, "damaged"),
             ({"failures": 1, "first_failures": [[0, 99]]}, "damaged"),
-            ({"token": "0" * 16}, "replaced by another run"),
+            ({"token": "0" * 16}, "from another run"),
         ]:
             path.write_text(json.dumps(json.loads(text) | change))
             self.assert_refused([*INVERT, "--resume"], cause)
@@ -137,8 +137,8 @@ class Resume(ProgramTest):
         changed = datetime.datetime.fromtimestamp(seconds, datetime.timezone.utc)
         record["terms"]["input a's time of last change"] = f"{changed:%F %T}.{nanoseconds:09} UTC"
         self.save("x.npy.shoal-resume", json.dumps(record).encode())
-        for name in ("x.npy.shoal-partial", "s.npy.shoal-partial"):
-            self.save(name, f"unfinished shoal output {record['token']}".encode())
+        for i, name in enumerate(("x.npy.shoal-partial", "s.npy.shoal-partial")):
+            self.save(name, f"unfinished shoal output {i} of {record['token']}".encode())
             os.truncate(self.dir / name, 128 + 4 * count)
 
         done = self.shoal(*INVERT, "--resume", ranks=2, status=1)
