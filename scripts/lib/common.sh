@@ -8,7 +8,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 library_packages=(g++ cmake ninja-build libfmt-dev libhwy-dev libopenblas-openmp-dev libdnnl-dev)
 program_packages=("${library_packages[@]}" libopenmpi-dev openmpi-bin libcli11-dev
   nlohmann-json3-dev libtomlplusplus-dev)
-test_packages=("${program_packages[@]}" libtrilinos-kokkos-dev libgtest-dev libgmock-dev
+test_packages=("${program_packages[@]}" libdlpack-dev gfortran pkg-config git ccache
+  libtrilinos-kokkos-dev libgtest-dev libgmock-dev
   libboost-context-dev python3-numpy)
 # Installing these starts their daemons on most systems, so only CI does it unasked.
 # shellcheck disable=SC2034  # .ci/run uses it.

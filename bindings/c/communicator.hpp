@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+
+#include "bindings/c/boundary.hpp"
+#include "distributed/agreement.hpp"
+#include "shoal/distributed.h"
+
+struct shoal_communicator {  // NOLINT(readability-identifier-naming): C's name
+  std::shared_ptr<shoal::Context> context;
+  shoal::Communicator ranks;
+};
+
+namespace shoal::c {
+
+/// Runs `convert`, which reads this rank's arguments. If it throws on one rank it throws on all.
+inline const Communicator& convert_on_all_ranks(const shoal_communicator* comm, std::string_view op,
+                                                const std::function<void()>& convert) {
+  const Communicator& ranks = not_null(op, "the communicator", comm)->ranks;
+  agree(ranks, op, "", convert);
+  return ranks;
+}
+
+}  // namespace shoal::c

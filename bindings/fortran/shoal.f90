@@ -1,0 +1,92 @@
+! shoal for Fortran. Arrays and their sections are used where they lie. The dimensions of a matrix or
+! a vector come first, and those of the batch follow: a(n, n, count), b(n, count), status(count).
+module shoal
+  use, intrinsic :: iso_c_binding, only: c_char, c_int, c_ptr
+  use shoal_base
+  implicit none
+  private
+  public :: shoal_context, shoal_executor, shoal_option, shoal_create, shoal_destroy, &
+            shoal_synchronize, shoal_apply, shoal_last_error
+  include "public_ops.inc"
+
+  !> The values of `stat`.
+  integer, parameter, public :: shoal_success = 0, shoal_numerical_error = 1, &
+                                shoal_invalid_argument = 2, shoal_system_error = 3
+  !> The values in `status`.
+  integer, parameter, public :: shoal_ok = 0, shoal_singular = 1, shoal_not_positive_definite = 2, &
+                                shoal_non_finite = 3, shoal_not_converged = 4
+
+  !> Where ops run, and the scratch memory that they reuse. Use it from one thread at a time.
+  type, extends(shoal_executor) :: shoal_context
+  end type
+
+  interface shoal_create
+    module procedure create_context
+  end interface
+
+  interface
+    integer(c_int) function c_create(handle, gpu, stream, threads, algorithm) &
+      bind(c, name="shoal_fortran_context_create")
+      import
+      type(c_ptr), intent(inout) :: handle
+      integer(c_int), intent(in), optional :: gpu, threads
+      type(c_ptr), intent(in), optional :: stream
+      character(kind=c_char), intent(in) :: algorithm(*)
+    end function
+
+    integer(c_int) function c_synchronize(handle) bind(c, name="shoal_fortran_synchronize")
+      import
+      type(c_ptr), value :: handle
+    end function
+
+    integer(c_int) function c_apply(handle, op, a1, a2, a3, a4, a5, a6, a7, a8, status, options, &
+                                    split) bind(c, name="shoal_fortran_apply")
+      import
+      type(c_ptr), value :: handle
+      character(kind=c_char), intent(in) :: op(*)
+      type(*), dimension(..), optional, target :: a1, a2, a3, a4, a5, a6, a7, a8, status
+      type(shoal_option), intent(in), optional :: options(:)
+      integer(c_int), intent(in), optional :: split(:)
+    end function
+  end interface
+
+contains
+
+  !> For the CPU, unless `gpu` gives an ordinal. `stream` is a cudaStream_t, and `algorithm` is
+  !> "automatic", "vendor" or "native". A context that `ctx` already holds is destroyed.
+  subroutine create_context(ctx, gpu, stream, threads, algorithm, stat)
+    type(shoal_context), intent(inout) :: ctx
+    integer(c_int), intent(in), optional :: gpu, threads
+    type(c_ptr), intent(in), optional :: stream
+    character(*), intent(in), optional :: algorithm
+    integer, intent(out), optional :: stat
+    character(kind=c_char) :: chosen(32)
+    chosen = c_text("automatic")
+    if (present(algorithm)) chosen = c_text(algorithm)
+    call shoal_destroy(ctx)
+    call finish(c_create(ctx%handle, gpu, stream, threads, chosen), stat)
+  end subroutine
+
+  !> Waits for all work queued through the context. CPU calls are complete when they return.
+  subroutine shoal_synchronize(ctx, stat)
+    type(shoal_context), intent(in) :: ctx
+    integer, intent(out), optional :: stat
+    call finish(c_synchronize(ctx%handle), stat)
+  end subroutine
+
+  !> Runs any op on its inputs, followed by its outputs. On a communicator, `split` gives for each
+  !> array the dimension along which the ranks' parts join: the last by default, and 0 for copies.
+  subroutine shoal_apply(ctx, op, a1, a2, a3, a4, a5, a6, a7, a8, status, options, split, stat)
+    class(shoal_executor), intent(in) :: ctx
+    character(*), intent(in) :: op
+    type(*), dimension(..), optional, target :: a1, a2, a3, a4, a5, a6, a7, a8, status
+    type(shoal_option), intent(in), optional :: options(:)
+    integer(c_int), intent(in), optional :: split(:)
+    integer, intent(out), optional :: stat
+    call finish(c_apply(ctx%handle, c_text(op), a1, a2, a3, a4, a5, a6, a7, a8, status, options, &
+                        split), stat)
+  end subroutine
+
+  include "named_ops.inc"
+
+end module
