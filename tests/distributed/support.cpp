@@ -139,7 +139,8 @@ void DistributedTest::expect_result(const Sharded& result, const ConstView& expe
     const std::vector<T> got = elements<T>(result.local());
     const std::vector<T> wanted = elements<T>(own_part(expected, result.distribution()));
     for (std::size_t i = 0; i < got.size(); ++i) {
-      if (got[i] == wanted[i] || (got[i] != got[i] && wanted[i] != wanted[i])) continue;
+      const bool both_nan = std::isnan(std::abs(got[i])) && std::isnan(std::abs(wanted[i]));
+      if (got[i] == wanted[i] || both_nan) continue;
       const double scale = std::abs(wanted[i]) + std::sqrt(terms);
       EXPECT_LE(std::abs(got[i] - wanted[i]), 4 * terms * kEpsilon<T> * scale) << "element " << i;
     }

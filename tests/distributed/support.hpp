@@ -89,7 +89,7 @@ class DistributedTest : public testing::Test {
   Context host{{.threads = 1}};
 
  private:
-  [[nodiscard]] ConstView own_part(const ConstView& whole, const Distribution& distribution) const;
+  [[nodiscard]] ConstView own_part(const ConstView& whole, const Distribution& parts) const;
   static std::string common_error_of(const std::type_info& type, const std::function<void()>& call);
 };
 
