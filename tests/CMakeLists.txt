@@ -80,7 +80,8 @@ shoal_add_gtest(accuracy ON_DEVICE
   SOURCES accuracy/residual_test.cpp accuracy/singularity_test.cpp
   SUITES Residual)
 if(TARGET shoal::kokkos)
-  shoal_add_gtest(kokkos SOURCES kokkos/default_space_test.cpp kokkos/kokkos_test.cpp LIBRARIES shoal::kokkos)
+  shoal_add_gtest(kokkos SOURCES kokkos/default_space_test.cpp kokkos/kokkos_test.cpp
+                                 kokkos/tensor_ops_test.cpp LIBRARIES shoal::kokkos)
   if(Kokkos_ENABLE_CUDA)  # Such a Kokkos does not start without a GPU.
     shoal_test_on_device(gpu kokkos)
   endif()

@@ -7,8 +7,8 @@
 #include <optional>
 
 #include "src/cpu/elementwise_loops.hpp"
-#include "src/cpu/lookahead.hpp"
 #include "src/cpu/move.hpp"
+#include "src/cpu/prefetch.hpp"
 #include "src/cpu/shuffle.hpp"
 
 namespace shoal::cpu {
@@ -31,8 +31,6 @@ struct Plan {
   InstructionSet set;
   ElementwiseLoops loops;
   Tiles tiles;
-  /// Not in a transposition, where it only gets in the way.
-  bool looks_ahead = true;
 };
 
 /// Gives each tile of a source, packed and converted.
@@ -108,6 +106,15 @@ class Reader {
   unsigned latest_cuts_ = 0;
 };
 
+/// Whether both sources repeat their values, as in an outer product or a fill.
+bool mostly_writes(const Nest& nest) {
+  const auto repeats = [&](int track) {
+    return std::any_of(nest.axes.begin(), nest.axes.begin() + nest.rank,
+                       [&](const Nest::Axis& axis) { return axis.strides[track] == 0; });
+  };
+  return repeats(Job::kA) && repeats(Job::kB);
+}
+
 void run_tiles(const Plan& plan, Index first, Index last) {
   const Job& job = plan.job;
   const ElementwiseLoops& loops = plan.loops;
@@ -117,15 +124,9 @@ void run_tiles(const Plan& plan, Index first, Index last) {
   Buffer scratch;
   Buffer unscattered;
   PlanPerShape<std::optional<Move>> scatters;
-  const auto lookahead = [&](int track, const void* data, DType dtype) {
-    return Lookahead(plan.tiles.box(), track, plan.looks_ahead && last - first > 1 ? data : nullptr,
-                     static_cast<Index>(size_of(dtype)));
-  };
-  const std::array streams{lookahead(Job::kA, job.a.data, job.a.dtype),
-                           lookahead(Job::kB, job.b.data, job.b.dtype),
-                           lookahead(Job::kOut, job.out, job.out_dtype)};
+  // Hardware prefetch is slow to follow stores alone. Beside loads, asking only gets in its way.
+  const bool prefetches = last - first > 1 && mostly_writes(job.nest);
   plan.tiles.for_each(first, last, [&](const Tile& tile) {
-    for (const Lookahead& stream : streams) stream.fetch(tile.offsets, tile.next);
     const std::optional<Move>& scatter = scatters.get(tile.cuts, [&]() -> std::optional<Move> {
       const Nest box = plan.tiles.box(tile.cuts);
       if (is_packed(box, Job::kOut)) return std::nullopt;
@@ -137,10 +138,16 @@ void run_tiles(const Plan& plan, Index first, Index last) {
     void* const out =
         static_cast<std::byte*>(job.out) + tile.offsets[Job::kOut] * static_cast<Index>(out_size);
     void* const packed = scatter ? unscattered.bytes.data() : out;
-    void* const result = loops.convert_result != nullptr ? scratch.bytes.data() : packed;
+    for (std::size_t at = 0; prefetches && !scatter && at < tile.count * out_size;
+         at += kCacheLine) {
+      prefetch_ahead<1>(static_cast<std::byte*>(out) + at);
+    }
+    void* const unconverted = loops.convert_result != nullptr ? scratch.bytes.data() : packed;
+    void* const result = loops.relu != nullptr ? scratch.bytes.data() : unconverted;
     loops.function(left, right, result, tile.count);
-    if (loops.relu != nullptr) loops.relu(result, result, tile.count, {});
-    if (result != packed) loops.convert_result(result, packed, tile.count, job.out_quantizer);
+    if (loops.relu != nullptr) loops.relu(result, unconverted, tile.count, {});
+    if (unconverted != packed)
+      loops.convert_result(unconverted, packed, tile.count, job.out_quantizer);
     if (scatter) (*scatter)(packed, out);
   });
 }
@@ -157,7 +164,6 @@ void run_on_threads(InstructionSet set, int threads, const ElementwiseJob& job) 
   for (const int track : {Job::kA, Job::kB}) {
     if (counts || !plan.tiles.transposes(track)) continue;
     most = kTransposedTileBytes / size;
-    plan.looks_ahead = false;
     plan.tiles.follow(Job::kOut, size <= 4 ? 64 : 32, most);
     plan.tiles.follow(track, 64, most);
   }

@@ -9,6 +9,7 @@
 #include <hwy/highway.h>
 
 #include "src/cpu/instruction_set.hpp"
+#include "src/cpu/vectorize.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
@@ -19,7 +20,7 @@ template <Function F, class T>
   const auto* const left = static_cast<const T*>(a);
   const auto* const right = static_cast<const T*>(b);
   auto* const results = static_cast<ResultOf<F, T>*>(to);
-#pragma GCC ivdep
+  SHOAL_INDEPENDENT_ITERATIONS
   for (Index i = 0; i < count; ++i) results[i] = evaluate<F>(left[i], right[i]);
 }
 
@@ -30,7 +31,7 @@ template <Step S, class From, class To>
                                  [[maybe_unused]] Quantizer quantizer) {
   const auto* const values = static_cast<const From*>(from);
   auto* const results = static_cast<To*>(to);
-#pragma GCC ivdep
+  SHOAL_INDEPENDENT_ITERATIONS
   for (Index i = 0; i < count; ++i) {
     if constexpr (S == Step::convert) results[i] = convert<To>(values[i]);
     if constexpr (S == Step::test) results[i] = is_nonzero(values[i]);

@@ -12,6 +12,7 @@
 
 #include "src/cpu/instruction_set.hpp"
 #include "src/cpu/prefetch.hpp"
+#include "src/cpu/vectorize.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
@@ -47,7 +48,7 @@ struct Loops {
   /// A state stays in registers for `Rows` values.
   template <int Rows>
   static HWY_INLINE void add_some(void* states, Index lanes, const Input* values, Index stride) {
-#pragma GCC ivdep
+    SHOAL_INDEPENDENT_ITERATIONS
     for (Index lane = 0; lane < lanes; ++lane) {
       State state = load(states, lane);
 #pragma GCC unroll 4
@@ -81,8 +82,8 @@ struct Loops {
   /// Calls change(state, i) on each of the first Count accumulators.
   template <int Count, class Change>
   static HWY_INLINE void update(Abreast& all, const Change& change) {
+    SHOAL_INDEPENDENT_ITERATIONS
 #pragma GCC unroll 1
-#pragma GCC ivdep
     for (int i = 0; i < Count; ++i) {
       State state = state_of(all, i);
       change(state, i);
@@ -129,7 +130,7 @@ struct Loops {
   }
 
   [[gnu::flatten]] static void merge(void* states, const void* others, Index lanes) {
-#pragma GCC ivdep
+    SHOAL_INDEPENDENT_ITERATIONS
     for (Index lane = 0; lane < lanes; ++lane) {
       State state = load(states, lane);
       A::merge(state, load(others, lane));
@@ -142,11 +143,11 @@ struct Loops {
     using Result = typename A::Result;
     auto* const out = static_cast<Result*>(results);
     if (divisor == 1) {  // The division then folds away.
-#pragma GCC ivdep
+      SHOAL_INDEPENDENT_ITERATIONS
       for (Index lane = 0; lane < lanes; ++lane)
         out[lane] = static_cast<Result>(A::finish(load(states, lane), 1));
     } else {
-#pragma GCC ivdep
+      SHOAL_INDEPENDENT_ITERATIONS
       for (Index lane = 0; lane < lanes; ++lane)
         out[lane] = static_cast<Result>(A::finish(load(states, lane), divisor));
     }

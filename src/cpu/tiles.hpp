@@ -17,8 +17,6 @@ struct Tile {
   Index count;
   /// One bit for each axis on which the tile is cut short. Equal bits mean equal shapes.
   unsigned cuts;
-  /// The offsets of the tile after this one, or its own.
-  Nest::Offsets next;
 };
 
 class Tiles {
@@ -51,7 +49,7 @@ class Tiles {
       rest /= along;
     }
     for (Index number = first; number < last; ++number) {
-      Tile tile{nest_.origin, 1, 0, nest_.origin};
+      Tile tile{nest_.origin, 1, 0};
       bool carry = true;
       for (int axis = 0; axis < nest_.rank; ++axis) {
         const auto& [extent, strides] = nest_.axes[axis];
@@ -59,13 +57,10 @@ class Tiles {
         for (int i = 0; i < Nest::kTracks; ++i) tile.offsets[i] += starts[axis] * strides[i];
         tile.count *= std::min(left, steps_[axis]);
         if (left < steps_[axis]) tile.cuts |= 1U << axis;
-        if (carry) {
-          carry = left <= steps_[axis];
-          starts[axis] = carry ? 0 : starts[axis] + steps_[axis];
-        }
-        for (int i = 0; i < Nest::kTracks; ++i) tile.next[i] += starts[axis] * strides[i];
+        if (!carry) continue;
+        carry = left <= steps_[axis];
+        starts[axis] = carry ? 0 : starts[axis] + steps_[axis];
       }
-      if (carry) tile.next = tile.offsets;
       visit(tile);
     }
   }
