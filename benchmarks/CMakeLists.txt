@@ -11,6 +11,10 @@ target_link_libraries(shoal_race PRIVATE
 set_source_files_properties(settings.cpp PROPERTIES
   COMPILE_DEFINITIONS RACE_PEERS_PREFIX="${SHOAL_PEERS_PREFIX}")
 
+add_executable(shoal_spectral_race library.cpp peers.cpp settings.cpp spectral/main.cpp table.cpp)
+target_link_libraries(shoal_spectral_race PRIVATE shoal::shoal shoal_race_native
+  shoal_race_native_spectral CLI11::CLI11 fmt::fmt OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+
 find_library(SHOAL_XSMM_LIBRARY xsmm HINTS ${SHOAL_PEERS_PREFIX}/lib)
 find_path(SHOAL_XSMM_INCLUDE_DIR libxsmm.h HINTS ${SHOAL_PEERS_PREFIX}/include)
 if(SHOAL_XSMM_LIBRARY AND SHOAL_XSMM_INCLUDE_DIR)

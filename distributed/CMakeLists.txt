@@ -7,6 +7,7 @@ add_library(shoal_distributed
   collectives.cpp
   communicator.cpp
   connect.cpp
+  decompositions.cpp
   distribution.cpp
   exchange.cpp
   holding.cpp

@@ -6,11 +6,15 @@
 
 #include "shoal/conv.hpp"
 #include "shoal/convert.hpp"
+#include "shoal/eigh.hpp"
 #include "shoal/elementwise.hpp"
 #include "shoal/inverse.hpp"
+#include "shoal/lstsq.hpp"
 #include "shoal/matmul.hpp"
+#include "shoal/qr.hpp"
 #include "shoal/reduce.hpp"
 #include "shoal/solve.hpp"
+#include "shoal/svd.hpp"
 #include "src/fail.hpp"
 
 namespace shoal {
@@ -21,6 +25,8 @@ std::span<const Op* const> catalogue() {
                     &solve_vector_op(), &sum_op(),    &mean_op(),   &min_op(),
                     &max_op(),          &norm_op(),   &cast_op(),   &quantize_op(),
                     &dequantize_op(),   &conv_op()};
+    all.insert(all.end(), {&eigh_op(), &eigvalsh_op(), &qr_op(), &svd_op(), &svdvals_op(),
+                           &lstsq_op(), &lstsq_vector_op()});
     for (const Op& op : binary_ops()) all.push_back(&op);
     return all;
   }();

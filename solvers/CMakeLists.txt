@@ -22,3 +22,16 @@ shoal_cuda_sources(
 set_source_files_properties(cpu/inverse.cpp cpu/matmul.cpp cpu/solve.cpp cpu/tile_solver.cpp
   ../src/cpu/lanes.cpp ../src/cpu/stage.cpp
   TARGET_DIRECTORY shoal PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
+
+target_sources(shoal PRIVATE
+  eigh.cpp
+  lstsq.cpp
+  qr.cpp
+  svd.cpp
+  cpu/spectral.cpp
+  cpu/spectral_lapack.cpp
+  spectral/task.cpp)
+shoal_cuda_sources(cuda/spectral.cpp cuda/spectral_kernel.cu ELSE cuda/spectral_absent.cpp)
+# Unlike the others, these kernels gain nothing from more inlining and unrolling than they ask for.
+set_source_files_properties(cpu/spectral.cpp TARGET_DIRECTORY shoal PROPERTIES
+  COMPILE_OPTIONS "$<$<NOT:$<CONFIG:Debug>>:-O2>;-fno-tree-vectorize;-fno-tree-slp-vectorize")

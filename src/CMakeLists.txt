@@ -41,6 +41,7 @@ target_sources(shoal PRIVATE
   cpu/elementwise_loops.cpp
   cpu/instruction_set.cpp
   cpu/lanes.cpp
+  cpu/lapack.cpp
   cpu/move.cpp
   cpu/move_kernels.cpp
   cpu/reduce.cpp
@@ -56,6 +57,7 @@ shoal_cuda_sources(
   cuda/copy.cpp
   cuda/copy_kernel.cu
   cuda/gpus.cpp
+  cuda/lapack.cpp
   cuda/offset_map.cpp
   cuda/runtime.cpp
   ELSE cuda/absent.cpp)

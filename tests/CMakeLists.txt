@@ -79,6 +79,10 @@ shoal_add_gtest(allocation SOURCES ops/allocation_test.cpp)
 shoal_add_gtest(accuracy ON_DEVICE
   SOURCES accuracy/residual_test.cpp accuracy/singularity_test.cpp
   SUITES Residual)
+shoal_add_gtest(spectral ON_DEVICE
+  SOURCES spectral/accuracy_test.cpp spectral/answers_test.cpp spectral/iteration_test.cpp
+          spectral/promises_test.cpp spectral/support.cpp
+  SUITES Ratios)
 if(TARGET shoal::kokkos)
   shoal_add_gtest(kokkos SOURCES kokkos/default_space_test.cpp kokkos/kokkos_test.cpp
                                  kokkos/tensor_ops_test.cpp LIBRARIES shoal::kokkos)

@@ -31,3 +31,8 @@ foreach(scalar double float std::complex<double> std::complex<float>)
     endif()
   endforeach()
 endforeach()
+
+add_library(shoal_race_native_spectral SHARED eigen_spectral.cpp)
+target_compile_definitions(shoal_race_native_spectral PRIVATE RACE_FIXED_SIZES=${fixed_sizes})
+target_link_options(shoal_race_native_spectral PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -4,6 +4,7 @@
 
 #include "shoal/distributed/collectives.hpp"
 #include "shoal/distributed/communicator.hpp"
+#include "shoal/distributed/decompositions.hpp"
 #include "shoal/distributed/distribution.hpp"
 #include "shoal/distributed/ops.hpp"
 #include "shoal/distributed/sharded.hpp"

@@ -81,7 +81,7 @@ class Property : public DistributedTest {
     std::vector<Sharded> inputs;
     testing::Message trace;
     for (const auto& [name, dtype, shape] : arguments) {
-      const bool is_matrix = op.reports_status && wholes.empty();
+      const bool is_matrix = op.inputs[0].axes == "nn" && wholes.empty();
       wholes.push_back(is_matrix ? invertible(shape, engine(), dtype)
                                  : random(shape, engine(), dtype));
       trace << to_string(inputs.emplace_back(spread_anyhow(wholes.back()))) << "; ";

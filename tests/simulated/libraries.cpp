@@ -1,31 +1,16 @@
 // cuBLAS and cuSOLVER, on BLAS and LAPACK.
 
-#include <cublas_v2.h>
-#include <cusolverDn.h>
+#include "tests/simulated/libraries.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 #include <vector>
 
-#include "src/cpu/blas.hpp"
-#include "tests/simulated/device.hpp"
-
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
-
-struct cublasContext {
-  int device = shoal::simulated::current_device();
-  cudaStream_t stream = nullptr;
-};
-
-struct cusolverDnContext : cublasContext {};
 
 namespace shoal::simulated {
 namespace {
 
-using Int = const int&;
-using Char = const char&;
-using Long = long long;
 template <class T>
 using Gemm = void(Char, Char, Int, Int, Int, const T&, const T*, Int, const T*, Int, const T&, T*,
                   Int, std::size_t, std::size_t);
@@ -33,39 +18,6 @@ template <class T>
 using Getrf = void(Int, Int, T*, Int, int*, int*);
 template <class T>
 using Getrs = void(Char, Int, Int, const T*, Int, const int*, T*, Int, int*, std::size_t);
-
-char letter(cublasOperation_t operation) { return "NTC"[operation]; }
-
-template <class T>
-void require_array(const T* data, Long count) {
-  require(count >= 0 && is_device_memory(data, static_cast<std::size_t>(count) * sizeof(T)),
-          "an array is not inside an allocation on the device");
-  require(reinterpret_cast<std::uintptr_t>(data) % alignof(T) == 0, "an array is misaligned");
-}
-
-/// Returns the number of elements that the matrix spans.
-template <class T>
-Long require_matrix(const T* data, int rows, int cols, int leading_dimension,
-                    cublasOperation_t operation = CUBLAS_OP_N) {
-  if (operation != CUBLAS_OP_N) std::swap(rows, cols);
-  require(rows > 0 && cols > 0, "a matrix is empty");
-  require(leading_dimension >= rows, "a leading dimension is less than the number of rows");
-  const Long span = Long{cols - 1} * leading_dimension + rows;
-  require_array(data, span);
-  return span;
-}
-
-/// Queues `work(i)` for each matrix of a call that reaches `elements` in each.
-template <class Work>
-void enqueue_batch(const cublasContext* handle, int count, Long elements, const Work& work) {
-  require(handle->device == current_device(), "a handle was made on another GPU");
-  require(count >= 1 && count <= 65535, "a call has no matrices, or more than 65535");
-  require(count == 1 || count * elements < Long{1} << 31, "a batch has 2^31 elements or more");
-  enqueue(handle->stream, [=] {
-    const cpu::BlasThreads alone(1);
-    for (Long i = 0; i < count; ++i) work(i);
-  });
-}
 
 template <class T>
 cublasStatus_t gemm(Gemm<T>* routine, cublasHandle_t handle, cublasOperation_t op_a,
@@ -91,9 +43,7 @@ void factor(Getrf<T>* routine, int n, T* a, int lda, int* pivots, int* info) {
   require_array(pivots, n);
   require_array(info, 1);
   for (Long j = 0; j < n; ++j) {
-    const auto* const column = reinterpret_cast<const R*>(a + j * lda);
-    require(std::all_of(column, reinterpret_cast<const R*>(a + j * lda + n),
-                        [](R part) { return std::isfinite(part); }),
+    require(is_finite<R>(a + j * lda, n),
             "LU was given a non-finite matrix, for which it may return anything");
   }
   routine(n, n, a, lda, pivots, info);

@@ -1,0 +1,218 @@
+#include "solvers/cpu/spectral_lapack.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "solvers/spectral/task.hpp"
+#include "src/cpu/blas.hpp"
+#include "src/cpu/lapack.hpp"
+
+namespace shoal::cpu {
+namespace {
+
+using spectral::Kind;
+
+/// Sets each to(i, j) to entry(i, j), and returns whether all are finite. It goes in bands, since
+/// one side is often the transpose of the other in memory.
+template <class T, class Entry>
+bool fill(const Stack<T> to, const Entry entry) {
+  constexpr Index kBand = 16;
+  bool finite = true;
+  for (Index top = 0; top < to.rows; top += kBand) {
+    for (Index j = 0; j < to.cols; ++j) {
+      for (Index i = top; i < std::min(top + kBand, to.rows); ++i) {
+        const T value = to(i, j) = entry(i, j);
+        finite &= std::isfinite(std::real(value)) && std::isfinite(std::imag(value));
+      }
+    }
+  }
+  return finite;
+}
+
+template <class T>
+Stack<T> take_matrix(Arena& arena, Index rows, Index cols) {
+  return Stack<T>::row_major(arena.take<T>(rows * cols), cols, rows).transposed();
+}
+
+template <class T>
+class LapackDecomposition {
+  using R = Real<T>;
+
+ public:
+  LapackDecomposition(Piece& piece, Arena& arena)
+      : piece_(piece),
+        task_(spectral::task_of(piece.call())),
+        m_(task_.m()),
+        n_(task_.n()),
+        order_(task_.order()),
+        a_(take_matrix<T>(arena, m_, n_)),
+        values_(take_matrix<R>(arena, order_, 1)),
+        taus_(arena.take<T>(order_)) {
+    if (task_.kind == Kind::lstsq) {
+      // LAPACK needs at least one right-hand side.
+      first_ = take_matrix<T>(arena, task_.rows, std::max(task_.sides, 1));
+      second_ = take_matrix<T>(arena, m_, task_.sides);
+    } else if (task_.second >= 0) {
+      first_ = take_matrix<T>(arena, m_, output<T>(task_.first, 0).cols);
+      if (task_.kind == Kind::svd) {
+        second_ = take_matrix<T>(arena, output<T>(task_.second, 0).rows, n_);
+      }
+    }
+    if (order_ > 0) take_work(arena);
+  }
+
+  void run() {
+    for (Index i = 0; i < piece_.count(); ++i) {
+      rank_ = 0;
+      const Status::Code status = !load(i)       ? Status::non_finite
+                                  : !decompose() ? Status::not_converged
+                                  : !store(i)    ? Status::non_finite
+                                                 : Status::ok;
+      piece_.report(i, status);
+      if (task_.kind != Kind::lstsq) continue;
+      *output<std::int32_t>(spectral::kRankOutput, i).data = status == Status::ok ? rank_ : 0;
+    }
+  }
+
+ private:
+  [[nodiscard]] Stack<const T> input(int number, Index matrix) const {
+    return piece_.operand<const T>(number).from(matrix);
+  }
+
+  template <class U>
+  [[nodiscard]] Stack<U> output(int number, Index matrix) const {
+    return piece_.operand<U>(static_cast<int>(piece_.call().inputs.size()) + number).from(matrix);
+  }
+
+  void take_work(Arena& arena) {
+    T size = 1;
+    T size_for_q = 1;
+    R real_size = 1;
+    int integer_size = 1;
+    work_ = {&size, &real_size, &integer_size};
+    factor();
+    work_.elements = &size_for_q;
+    if (task_.kind == Kind::qr) form_q();
+    // A size that came back in single precision may have been rounded down.
+    const auto whole = [](R count) { return static_cast<int>(count * (1 + 2.0 * kEpsilon<R>)); };
+    work_.size = whole(std::max(std::real(size), std::real(size_for_q)));
+    work_.real_size = whole(real_size);
+    work_.integer_size = integer_size;
+    if (task_.kind == Kind::svd) {
+      const int longest = std::max(5 * order_ + 7, 2 * task_.rows + 2 * order_ + 1);
+      work_.real_size = kIsComplex<T> ? order_ * (task_.first < 0 ? 7 : longest) : 0;
+      work_.integer_size = 8 * order_;
+    }
+    work_.elements = arena.take<T>(work_.size);
+    work_.reals = arena.take<R>(work_.real_size);
+    work_.integers = arena.take<int>(work_.integer_size);
+  }
+
+  /// Returns whether the inputs are finite, since LAPACK may never return if they are not.
+  bool load(Index matrix) {
+    const Stack<const T> a = input(0, matrix);
+    if (task_.kind == Kind::eigh) {
+      return fill(a_, [a, upper = task_.upper](Index i, Index j) {
+        return i == j ? T(std::real(a(i, j))) : (i < j) == upper ? a(i, j) : T(0);
+      });
+    }
+    if (task_.kind != Kind::lstsq) return fill(a_, a);
+    const Stack<const T> b = input(1, matrix);
+    const auto padded = [b](Index i, Index j) { return i < b.rows && j < b.cols ? b(i, j) : T(0); };
+    return fill(a_, a) && fill(first_, padded);
+  }
+
+  bool factor() {
+    const char job = task_.first < 0 ? 'N' : task_.left_cols == task_.rows ? 'A' : 'S';
+    switch (task_.kind) {
+      case Kind::eigh:
+        return Lapack<T>::heevd(job == 'N' ? 'N' : 'V', task_.upper ? 'U' : 'L', n_, a_.data,
+                                values_.data, work_);
+      case Kind::qr:
+        Lapack<T>::geqrf(m_, n_, a_.data, taus_, work_);
+        return true;
+      case Kind::svd:
+        return Lapack<T>::gesdd(job, m_, n_, a_.data, values_.data, first_.data, second_.data,
+                                std::max(static_cast<int>(second_.rows), 1), work_);
+      default:
+        return Lapack<T>::gelsd(m_, n_, static_cast<int>(first_.cols), a_.data, first_.data,
+                                values_.data, static_cast<R>(task_.rcond), rank_, work_);
+    }
+  }
+
+  void form_q() {
+    if (first_.cols > 0) Lapack<T>::ungqr(m_, task_.left_cols, order_, first_.data, taus_, work_);
+  }
+
+  bool decompose() {
+    if (order_ == 0) {
+      const auto identity = [&](Index i, Index j) {
+        return T(i == j && task_.kind != Kind::lstsq);
+      };
+      return fill(first_, identity) && fill(second_, identity);
+    }
+    if (!factor()) return false;
+    if (task_.kind == Kind::qr && first_.cols > 0) {
+      std::copy_n(a_.data, Index{m_} * order_, first_.data);
+      form_q();
+    }
+    return true;
+  }
+
+  /// Returns whether the results are finite.
+  bool store(Index matrix) {
+    bool finite = task_.values < 0 || fill(output<R>(task_.values, matrix), values_);
+    if (task_.first >= 0) {
+      finite &= fill(output<T>(task_.first, matrix), task_.kind == Kind::eigh ? a_ : first_);
+    }
+    if (task_.kind == Kind::qr) {
+      finite &= fill(output<T>(task_.second, matrix),
+                     [a = a_](Index i, Index j) { return i <= j ? a(i, j) : T(0); });
+    } else if (task_.second >= 0) {
+      finite &= fill(output<T>(task_.second, matrix), second_);
+    }
+    if (task_.kind == Kind::lstsq && task_.sides > 0) store_residuals(matrix);
+    return finite;
+  }
+
+  /// gelsd has them only where the rank is full.
+  void store_residuals(Index matrix) {
+    fill(a_, input(0, matrix));
+    fill(second_, input(1, matrix));
+    if (order_ > 0) {
+      Blas<T>::gemm(m_, task_.sides, n_, T(-1), a_.data,
+                    {.transform = 'N', .leading_dimension = m_}, first_.data,
+                    {.transform = 'N', .leading_dimension = task_.rows}, T(1), second_.data, m_);
+    }
+    fill(output<R>(spectral::kResidualsOutput, matrix), [&](Index side, Index) {
+      double squares = 0;
+      for (Index i = 0; i < m_; ++i) squares += std::norm(second_(i, side));
+      return static_cast<R>(squares);
+    });
+  }
+
+  Piece& piece_;
+  spectral::Task task_;
+  int m_;
+  int n_;
+  int order_;
+  Stack<T> a_;
+  Stack<R> values_;
+  T* taus_;
+  /// q, u, or b and then x.
+  Stack<T> first_;
+  /// vh, or b - a x.
+  Stack<T> second_;
+  int rank_ = 0;
+  LapackWork<T> work_ = {};
+};
+
+}  // namespace
+
+Plan plan_spectral_lapack(Piece& piece) {
+  return with_floating_type(piece.call().geometry.dtype, [&]<class T>(T) {
+    return plan_worker<LapackDecomposition<T>>(piece, 1, true);
+  });
+}
+
+}  // namespace shoal::cpu
