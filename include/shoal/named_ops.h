@@ -5,6 +5,13 @@
 SHOAL_SOLVER(inverse, (a), (x))
 SHOAL_SOLVER(solve, (a, b), (x))
 SHOAL_SOLVER(solve_vector, (a, b), (x))
+SHOAL_SOLVER(eigh, (a), (values, vectors))
+SHOAL_SOLVER(eigvalsh, (a), (values))
+SHOAL_SOLVER(qr, (a), (q, r))
+SHOAL_SOLVER(svd, (a), (u, s, vh))
+SHOAL_SOLVER(svdvals, (a), (s))
+SHOAL_SOLVER(lstsq, (a, b), (x, residuals, rank, s))
+SHOAL_SOLVER(lstsq_vector, (a, b), (x, residuals, rank, s))
 SHOAL_OP(matmul, (a, b), (c))
 SHOAL_OP(matvec, (a, x), (y))
 SHOAL_OP(conv, (x, w, bias), (y))  // optional: bias

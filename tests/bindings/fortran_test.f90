@@ -10,6 +10,7 @@ program fortran_test
   call shoal_create(ctx, threads=1)
   if (command_argument_count() > 0) call shoal_inverse(ctx, zero, zero)
   call test_matrices
+  call test_svd
   call test_sections
   call test_components
   call test_types
@@ -46,6 +47,13 @@ contains
     call shoal_inverse(ctx, a, a, status)
     call check(all(near(a(:, :, :3), x(:, :, :3))), "in place")
     call shoal_inverse(ctx, a(:, :, 3:1), x(:, :, 3:1), status(3:1))
+  end subroutine
+
+  subroutine test_svd
+    real(real64) :: a(4, 2, 3), u(4, 2, 3), s(2, 3), vh(2, 2, 3)
+    a = matrices(4, 2, 3)
+    call shoal_svd(ctx, a, u, s, vh, options=[shoal_option("full_matrices", "false")])
+    call check(all(near(matmul(u(:, :, 3) * spread(s(:, 3), 1, 4), vh(:, :, 3)), a(:, :, 3))), "svd")
   end subroutine
 
   subroutine test_sections
