@@ -11,9 +11,13 @@ target_link_libraries(shoal_race PRIVATE
 set_source_files_properties(settings.cpp PROPERTIES
   COMPILE_DEFINITIONS RACE_PEERS_PREFIX="${SHOAL_PEERS_PREFIX}")
 
-add_executable(shoal_spectral_race library.cpp peers.cpp settings.cpp spectral/main.cpp table.cpp)
-target_link_libraries(shoal_spectral_race PRIVATE shoal::shoal shoal_race_native
-  shoal_race_native_spectral CLI11::CLI11 fmt::fmt OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+add_library(shoal_spectral_race_main OBJECT spectral/main.cpp)
+target_link_libraries(shoal_spectral_race_main PUBLIC shoal::shoal fmt::fmt OpenMP::OpenMP_CXX)
+add_executable(shoal_spectral_race library.cpp peers.cpp settings.cpp table.cpp)
+target_link_libraries(shoal_spectral_race PRIVATE
+  shoal_spectral_race_main shoal_race_native shoal_race_native_spectral CLI11::CLI11 ${CMAKE_DL_LIBS})
+# The linter sees these files once, in shoal_race.
+set_target_properties(shoal_spectral_race PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 find_library(SHOAL_XSMM_LIBRARY xsmm HINTS ${SHOAL_PEERS_PREFIX}/lib)
 find_path(SHOAL_XSMM_INCLUDE_DIR libxsmm.h HINTS ${SHOAL_PEERS_PREFIX}/include)

@@ -59,8 +59,10 @@ class SpectralRace {
       for (int turn = 0; turn < 2; ++turn) time(row.peers[i], heat, routes[i], false);
     }
     const Result* const best = row.best_peer();
+    const Result* const linked =
+        batch_.n > kLargestOwnKernel ? row.best_peer(Kind::linked_lapack) : nullptr;
     for (Result& peer : row.peers) {
-      if (&peer == best) {
+      if (&peer == best || &peer == linked) {
         peer.nanoseconds = Result{}.nanoseconds;
       } else if (peer.outcome == Outcome::finished) {
         peer.outcome = Outcome::eliminated;
@@ -69,14 +71,17 @@ class SpectralRace {
     for (int repeat = 0; repeat < settings_.repeats; ++repeat) {
       time_into(row.copy, batch_.count, [&] { std::ranges::copy(a_, left_.begin()); });
       time(row.shoal, batch_, [&](const Batch&) { run_shoal(); }, settings_.order == Order::row);
-      if (best == nullptr) continue;
-      const auto winner = static_cast<std::size_t>(best - row.peers.data());
-      time(row.peers[winner], batch_, routes[winner], false);
+      for (std::size_t i = 0; i < routes.size(); ++i) {
+        if (row.peers[i].outcome == Outcome::finished) time(row.peers[i], batch_, routes[i], false);
+      }
     }
     return row;
   }
 
  private:
+  /// Above this size shoal calls LAPACK, so the plain loop over it always runs the whole batch.
+  static constexpr int kLargestOwnKernel = kIsComplex<T> ? 64 : 96;
+
   void time(Result& result, const Batch& batch, const std::function<void(const Batch&)>& route,
             bool is_row_major) {
     const Batch last = batch[batch.count - 1];

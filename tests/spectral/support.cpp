@@ -46,7 +46,7 @@ Results DecompositionTest::call(const Op& op, const std::vector<Array>& inputs, 
     const Shape shape = inputs[i].shape().axes(0, 1 + static_cast<int>(op.inputs[i].axes.size()));
     given.push_back(place(dtype(), shape, Operand::Role::input));
     given.back().store(inputs[i].values());
-    input_views.push_back(given.back().view());
+    input_views.emplace_back(given.back().view());
   }
   const Geometry geometry = describe(op, input_views, options);
   std::vector<Operand> outputs;
