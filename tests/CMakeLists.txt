@@ -60,7 +60,7 @@ endfunction()
 
 shoal_add_gtest(core
   SOURCES core/apply_test.cpp core/copy_test.cpp core/description_test.cpp core/random_test.cpp
-          core/types_test.cpp
+          core/traps_test.cpp core/types_test.cpp
   LIBRARIES OpenMP::OpenMP_CXX)
 shoal_add_gtest(ops ON_DEVICE
   SOURCES ops/matmul_test.cpp ops/resources_test.cpp ops/solvers_test.cpp ops/splitting_test.cpp

@@ -8,6 +8,7 @@
 #include "src/backend.hpp"
 #include "src/core_stack.hpp"
 #include "src/cpu/blas.hpp"
+#include "src/cpu/masked_traps.hpp"
 #include "src/loop_nest.hpp"
 
 namespace shoal::cpu {
@@ -128,6 +129,7 @@ class Batch {
     const auto offset = [&](std::size_t track, Index matrix) {
       return offsets[track] + (first + matrix) * run_.strides[track];
     };
+    const MaskedTraps masked;
     Piece piece(call_);
     piece.count_ = std::min(piece_size_, run_.extent - first);
     piece.operands_ = operands_;

@@ -192,12 +192,14 @@ void reduce_together(const Plan& plan, const Tile& columns, int threads) {
   total.accumulate(columns, 0, 0);
 #pragma omp parallel for ordered num_threads(threads) schedule(static, 1)
   for (int thread = 0; thread < threads; ++thread) {
+    const MaskedTraps masked;
     Worker own(plan);
     own.accumulate(columns, plan.row_tiles * thread / threads,
                    plan.row_tiles * (thread + 1) / threads);
 #pragma omp ordered
     total.merge(own, columns);
   }
+  const MaskedTraps masked;
   total.write(columns);
 }
 

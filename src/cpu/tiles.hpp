@@ -8,6 +8,7 @@
 #include <array>
 
 #include "shoal/context.hpp"
+#include "src/cpu/masked_traps.hpp"
 #include "src/nest.hpp"
 
 namespace shoal::cpu {
@@ -83,11 +84,13 @@ int threads_for(const Context& ctx, Index bytes);
 template <class Work>
 void share_out(int threads, Index count, const Work& work) {
   if (threads == 1 || count <= 1) {
+    const MaskedTraps masked;
     work(Index{0}, count);
     return;
   }
 #pragma omp parallel num_threads(threads)
   {
+    const MaskedTraps masked;
     const Index share = ceil_div<Index>(count, omp_get_num_threads());
     const Index first = std::min(count, share * omp_get_thread_num());
     work(first, std::min(count, first + share));
