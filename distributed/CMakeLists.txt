@@ -2,6 +2,7 @@ add_library(shoal_distributed
   agreement.cpp
   all_reduce.cpp
   apply.cpp
+  blocks.cpp
   call_checks.cpp
   checks.cpp
   collectives.cpp
@@ -10,6 +11,7 @@ add_library(shoal_distributed
   decompositions.cpp
   distribution.cpp
   exchange.cpp
+  factor_ops.cpp
   holding.cpp
   mpi_group.cpp
   mpi_transport.cpp

@@ -4,12 +4,15 @@
 
 #include <vector>
 
+#include "shoal/cholesky.hpp"
 #include "shoal/conv.hpp"
 #include "shoal/convert.hpp"
+#include "shoal/det.hpp"
 #include "shoal/eigh.hpp"
 #include "shoal/elementwise.hpp"
 #include "shoal/inverse.hpp"
 #include "shoal/lstsq.hpp"
+#include "shoal/lu.hpp"
 #include "shoal/matmul.hpp"
 #include "shoal/qr.hpp"
 #include "shoal/reduce.hpp"
@@ -27,6 +30,9 @@ std::span<const Op* const> catalogue() {
                     &dequantize_op(),   &conv_op()};
     all.insert(all.end(), {&eigh_op(), &eigvalsh_op(), &qr_op(), &svd_op(), &svdvals_op(),
                            &lstsq_op(), &lstsq_vector_op()});
+    all.insert(all.end(), {&lu_op(), &lu_solve_op(), &lu_solve_vector_op(), &det_op(),
+                           &slogdet_op(), &cond_op(), &cholesky_op(), &cholesky_solve_op(),
+                           &cholesky_solve_vector_op(), &definite_inverse_op()});
     for (const Op& op : binary_ops()) all.push_back(&op);
     return all;
   }();

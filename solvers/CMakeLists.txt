@@ -1,13 +1,26 @@
 target_sources(shoal PRIVATE
+  cholesky.cpp
+  det.cpp
+  factor_op.cpp
   inverse.cpp
+  lu.cpp
   matmul.cpp
   solve.cpp
+  blocks/apply.cpp
+  blocks/move_cpu.cpp
+  blocks/plan.cpp
+  cpu/careful_factor.cpp
+  cpu/factor.cpp
   cpu/inverse.cpp
   cpu/matmul.cpp
   cpu/solve.cpp
+  cpu/substitution.cpp
   cpu/tile_solver.cpp)
 shoal_cuda_sources(
+  blocks/move_cuda.cu
   cuda/careful.cu
+  cuda/factor.cpp
+  cuda/factor_kernel.cu
   cuda/fused_c128.cu
   cuda/fused_c64.cu
   cuda/fused_f32.cu
@@ -20,7 +33,7 @@ shoal_cuda_sources(
 # These files are vectorised by hand. The compiler would only widen copies of their small structs,
 # and a wide load after narrow stores waits for every store in flight.
 set_source_files_properties(cpu/inverse.cpp cpu/matmul.cpp cpu/solve.cpp cpu/tile_solver.cpp
-  ../src/cpu/lanes.cpp ../src/cpu/stage.cpp
+  cpu/factor.cpp cpu/substitution.cpp ../src/cpu/lanes.cpp ../src/cpu/stage.cpp
   TARGET_DIRECTORY shoal PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 
 target_sources(shoal PRIVATE

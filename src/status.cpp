@@ -9,19 +9,21 @@ namespace shoal {
 namespace {
 
 std::string error_message(std::string_view op, const Failures& failures, std::int64_t batch_count) {
+  // These ops report only pivots of exactly zero.
+  const bool is_exact = op.starts_with("lu") || op.starts_with("cholesky_solve");
   const bool singular =
-      std::ranges::count(failures.first(), Status::singular, &Failure::status) > 0;
+      !is_exact && std::ranges::count(failures.first(), Status::singular, &Failure::status) > 0;
   return fmt::format(
-      "shoal::{}: {}. Their outputs are NaN. Pass a status array to carry on{}", op,
-      to_string(failures, batch_count),
+      "shoal::{}: {}. Their outputs are NaN{}. Pass a status array to carry on{}", op,
+      to_string(failures, batch_count), op == "lu" ? ", unless they are singular" : "",
       singular ? ", or singular = exact to accept all but pivots of exactly zero" : "");
 }
 
 }  // namespace
 
 std::string_view name_of(Status::Code status) {
-  constexpr std::array<std::string_view, 5> kNames{"ok", "singular", "not positive definite",
-                                                   "non-finite", "not converged"};
+  constexpr std::array<std::string_view, 6> kNames{
+      "ok", "singular", "not positive definite", "non-finite", "not converged", "invalid pivots"};
   return kNames.at(static_cast<std::size_t>(status));
 }
 

@@ -71,6 +71,8 @@ shoal_add_gtest(tensor ON_DEVICE
   SOURCES tensor/binary_cases_test.cpp tensor/binary_reference.cpp tensor/binary_test.cpp
           tensor/conv_test.cpp tensor/convert_test.cpp tensor/layouts_test.cpp
           tensor/offsets_test.cpp tensor/reduce_test.cpp tensor/support.cpp)
+shoal_add_gtest(factor ON_DEVICE
+  SOURCES factor/blocks_test.cpp factor/cholesky_test.cpp factor/lu_test.cpp factor/support.cpp)
 shoal_add_gtest(device ON_DEVICE
   SOURCES device/kernels_test.cpp device/transfer_test.cpp $<$<BOOL:${SHOAL_CUDA}>:device/context_test.cpp>
   LIBRARIES $<TARGET_NAME_IF_EXISTS:CUDA::cudart>)

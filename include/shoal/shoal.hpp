@@ -2,17 +2,21 @@
 
 // Everything that needs neither MPI nor Kokkos.
 
+#include "shoal/blocks.hpp"
 #include "shoal/catalogue.hpp"
 #include "shoal/channels.hpp"
+#include "shoal/cholesky.hpp"
 #include "shoal/context.hpp"
 #include "shoal/conv.hpp"
 #include "shoal/convert.hpp"
+#include "shoal/det.hpp"
 #include "shoal/eigh.hpp"
 #include "shoal/elementwise.hpp"
 #include "shoal/error.hpp"
 #include "shoal/gpu.hpp"
 #include "shoal/inverse.hpp"
 #include "shoal/lstsq.hpp"
+#include "shoal/lu.hpp"
 #include "shoal/matmul.hpp"
 #include "shoal/mirrored.hpp"
 #include "shoal/op.hpp"

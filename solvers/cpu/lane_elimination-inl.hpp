@@ -137,6 +137,7 @@ template <class T>
 struct LanePivot {
   Vec<T> row;
   Vec<T> size;
+  Pack<T> value;
 };
 
 template <class T>
@@ -203,7 +204,7 @@ HWY_INLINE LanePivot<T> eliminate(Matrix a, Size n, int k, int first, Last last)
       });
     }
   });
-  return {row, size};
+  return {row, size, pivot};
 }
 
 }  // namespace shoal::cpu::HWY_NAMESPACE

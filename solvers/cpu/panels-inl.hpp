@@ -17,6 +17,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "solvers/cpu/interchanges.hpp"
 #include "solvers/cpu/tile-inl.hpp"
 #include "src/cpu/prefetch.hpp"
 
@@ -38,8 +39,10 @@ class Panels {
   static constexpr int kPanel = kRegisters / (kIsComplex<T> ? 8 : 4);
   static constexpr int kPass = kIsComplex<T> && kPanel > 2 ? 2 : 3;
 
-  Panels(int n, Arena& arena)
-      : multipliers_(Tile<T>::take(n, kPanel, arena)),
+  /// With `interchanges`, factor() takes exactly LAPACK's pivots, records them, and moves no rows.
+  Panels(int n, Arena& arena, Interchanges* interchanges = nullptr)
+      : interchanges_(interchanges),
+        multipliers_(Tile<T>::take(n, kPanel, arena)),
         factors_(Tile<T>::take(n, 1, arena)),
         candidates_(arena.take<Key>(round_up(n, kLanes<T>))),
         pivot_rows_(arena.take<int>(n)),
@@ -78,10 +81,10 @@ class Panels {
   }
 
   /// LU. Leaves row k of U in row pivot_rows()[k] of the leading square of `a`, and applies L's
-  /// inverse to the rest of `cols`.
+  /// inverse to the rest of `cols`. If no rows move, the rest of column k is L's times the pivot.
   void factor(const Tile<T> a, int cols, Prefetch& prefetch) {
     const int n = a.rows;
-    const bool compact = compacts(a);
+    const bool compact = compacts(a) && interchanges_ == nullptr;
     for (int first = 0; first < n; first += kPanel) {
       if (compact || first == 0) reset_candidates(a, first);
       const int top = compact ? first / kLanes<T> : 0;
@@ -193,6 +196,33 @@ class Panels {
     return hn::And(hn::Or(bits, hn::Set(KeyTag(), kCodeMask)), candidates);
   }
 
+  /// Whether another row's key differs from the best only in its code.
+  HWY_INLINE bool has_rival(const R* column, int blocks, Keys best) const {
+    const KeyTag d;
+    Keys second = hn::Zero(d);
+    for (Index block = 0; block < blocks; ++block) {
+      const Keys keys = keys_of(Pack<T>::load(column + block * Pack<T>::kSize),
+                                hn::Load(d, candidates_ + block * kLanes<T>));
+      second = hn::Max(second, hn::IfThenZeroElse(hn::Eq(keys, best), keys));
+    }
+    const Keys code = hn::Set(d, kCodeMask);
+    return !hn::AllFalse(d, hn::Eq(hn::Or(second, code), hn::Or(best, code)));
+  }
+
+  /// The largest entry in all its bits, and of equal ones the first in LAPACK's order of the rows.
+  static HWY_NOINLINE int exact_pivot(const R* column, int step, const Interchanges& order) {
+    int best = order.row_at(step);
+    R largest = 0;
+    for (int place = step; place < order.size(); ++place) {
+      const T value = get_lane<T>(column + Tile<T>::offset(order.row_at(place)));
+      const R size = std::abs(std::real(value)) + std::abs(std::imag(value));
+      if (size <= largest) continue;
+      largest = size;
+      best = order.row_at(place);
+    }
+    return best;
+  }
+
   /// Eliminates within columns [first, first + Width), and leaves M in `multipliers`.
   template <int Width>
   HWY_NOINLINE void factor_panel(const Tile<T> a, int first, int top_block,
@@ -219,8 +249,15 @@ class Panels {
     const Keys lowest_changed = hn::Set(d, jordan ? -1 : 0);
 
     for (int k = 0; k < Width; ++k) {
-      const int row = static_cast<int>(~hn::GetLane(best) & kCodeMask);
-      const Keys chosen = hn::Or(best, hn::Set(d, kAllBits - kCodeMask));
+      int row = static_cast<int>(~hn::GetLane(best) & kCodeMask);
+      Keys chosen = hn::Or(best, hn::Set(d, kAllBits - kCodeMask));
+      if (self.interchanges_ != nullptr) {
+        if (HWY_UNLIKELY(self.has_rival(columns[k], a.blocks, best))) {
+          row = exact_pivot(columns[k], first + k, *self.interchanges_);
+          chosen = hn::Set(d, kAllBits - row);
+        }
+        self.interchanges_->choose(first + k, row);
+      }
       const Index offset = Tile<T>::offset(row);
       std::array<R*, Width + 1> column;
       std::array<Pack<T>, Width> in_pivot_row;
@@ -324,6 +361,7 @@ class Panels {
     }
   }
 
+  Interchanges* interchanges_;
   Tile<T> multipliers_;
   Tile<T> factors_;
   Key* candidates_;

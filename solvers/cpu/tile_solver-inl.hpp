@@ -24,6 +24,10 @@ enum class Verdict : std::uint8_t {
   unusable,
 };
 
+/// Panels::factor() of a square tile, for files that should not compile the panels again.
+template <class T>
+void factor_in_panels(Panels<T>& panels, Tile<T> a, Prefetch& prefetch);
+
 /// Operands must have contiguous lines, and the inverse contiguous rows.
 template <class T>
 class TileSolver {

@@ -1,4 +1,4 @@
-// TileSolver's code, compiled once for inverse and solve.
+// TileSolver's code, compiled once for all ops.
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "solvers/cpu/tile_solver.cpp"
@@ -193,7 +193,14 @@ Verdict TileSolver<T>::screen_solution(const Tile<T> found, R sign, const Stack<
   return trusted ? Verdict::trusted : Verdict::doubtful;
 }
 
-#define SHOAL_INSTANTIATE(T) template class TileSolver<T>;
+template <class T>
+void factor_in_panels(Panels<T>& panels, Tile<T> a, Prefetch& prefetch) {
+  panels.factor(a, a.rows, prefetch);
+}
+
+#define SHOAL_INSTANTIATE(T)    \
+  template class TileSolver<T>; \
+  template void factor_in_panels(Panels<T>&, Tile<T>, Prefetch&);
 SHOAL_FOR_EACH_FLOATING_TYPE(SHOAL_INSTANTIATE)
 #undef SHOAL_INSTANTIATE
 

@@ -43,6 +43,9 @@ struct Prepare {
                                   systems.sides());
     solver.prepare(systems.a[i], systems.b[i]);
     if (arrays.inverses != nullptr) solver.start_inverse();
+    // Valid even if a library stops at a zero pivot.
+    share(Team(), systems.size(),
+          [&](int k) { arrays.pivots[Index{i} * systems.size() + k] = k + 1; });
     if (Team().rank() > 0) return;
     const auto operands = solver.operands();
     arrays.info[i] = 0;

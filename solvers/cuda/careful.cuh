@@ -5,11 +5,11 @@
 #include <limits>
 
 #include "shoal/status.hpp"
-#include "solvers/cuda/lu.cuh"
 #include "solvers/cuda/screen.cuh"
 #include "solvers/cuda/systems.hpp"
 #include "solvers/equilibrated.hpp"
 #include "solvers/singularity.hpp"
+#include "solvers/team_lu.hpp"
 
 namespace shoal::cuda {
 

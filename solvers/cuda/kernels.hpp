@@ -9,5 +9,7 @@ namespace shoal::cuda {
 /// For inverse and solve alike.
 Kernel solver_kernel();
 Kernel matmul_kernel();
+/// For LU, Cholesky and all ops built on them.
+Kernel factor_kernel();
 
 }  // namespace shoal::cuda

@@ -2,23 +2,15 @@
 // cuBLAS or cuSOLVER between the two halves of the careful path.
 
 #include <algorithm>
-#include <array>
 
 #include "solvers/cuda/kernels.hpp"
-#include "solvers/cuda/systems.hpp"
+#include "solvers/cuda/parts.hpp"
 #include "solvers/singular_option.hpp"
 #include "src/arena.hpp"
 #include "src/cuda/batch.hpp"
 
 namespace shoal::cuda {
 namespace {
-
-/// cuBLAS's batched LU is meant for small matrices. Larger ones go to cuSOLVER one at a time.
-constexpr int kMaxBatchedSize = 512;
-/// The libraries index a matrix with an int.
-constexpr Index kMaxSize = 46340;
-constexpr Index kMaxSides = Index{1} << 30;
-constexpr Index kMaxFusedCount = Index{1} << 22;
 
 template <class Host>
 class Solver {
@@ -61,7 +53,8 @@ class Solver {
         }
         Careful<T>::conclude(queue(), part, slots_, arrays_);
       }
-      if (!call_.options.status) collect(first, failures);
+      if (!call_.options.status)
+        collect_failures(queue(), batch_, first, part.flags, part.flag_count, failures);
     }
     return failures;
   }
@@ -75,12 +68,7 @@ class Solver {
     if (!systems.inverts) systems.b = batch.input<T>(1);
     systems.x = batch.output<T>(0);
     systems.status = batch.status();
-    if (systems.a.core.rows > kMaxSize || systems.b.core.cols > kMaxSides) {
-      fail(call.op.name,
-           "on a GPU, n is at most {} and there are at most {} right-hand sides, but "
-           "they are {} and {}",
-           kMaxSize, kMaxSides, systems.a.core.rows, systems.b.core.cols);
-    }
+    check_sizes(call, systems.a.core.rows, systems.b.core.cols);
     return systems;
   }
 
@@ -166,24 +154,6 @@ class Solver {
       Library::getrs(libraries, 'N', n(), columns, host(slot.factors), pivots,
                      host(slot.sides) + first * n(), unread_info);
     });
-  }
-
-  /// Waits for the part that starts at `first`, and adds its failures.
-  void collect(Index first, Failures& failures) const {
-    int count = 0;
-    queue().copy(&count, all_.flag_count, sizeof(count));
-    queue().wait();
-    std::array<Flag, 2048> flags;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-    for (int done = 0; done < count; done += static_cast<int>(flags.size())) {
-      const auto some = std::span(flags).first(std::min<std::size_t>(flags.size(), count - done));
-      queue().copy(some.data(), all_.flags + done, some.size_bytes());
-      queue().wait();
-      for (const Flag& flag : some) {
-        if (flag.value == Status::ok) continue;
-        failures.add(
-            {batch_.row_major_index(first + flag.position), static_cast<Status::Code>(flag.value)});
-      }
-    }
   }
 
   const Call& call_;

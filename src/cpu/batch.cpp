@@ -146,7 +146,7 @@ class Batch {
     for (Index i = 0; piece.any_failed_ && i < piece.count_; ++i) {
       const auto status = static_cast<Status::Code>(piece.statuses_[i]);
       if (status == Status::ok) continue;
-      fill_with_nan(piece, i);
+      if (status != Status::singular || !plan_.keeps_singular) fill_with_nan(piece, i);
       if (!call_.options.status) failures.add({row_major_index(offset(kIndexTrack, i)), status});
     }
   }

@@ -51,6 +51,8 @@ struct Plan {
   Index grain = 1;
   /// Whether the kernel calls BLAS or LAPACK, which have threads of their own.
   bool calls_blas = false;
+  /// Whether the outputs of a singular matrix stand, as LU's factors do.
+  bool keeps_singular = false;
 };
 
 /// Plans for a Worker, which lays out its scratch in `Worker(piece, arena)` and works in `run()`.

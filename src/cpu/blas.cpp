@@ -24,6 +24,10 @@ using Getri = void(Int, T*, Int, const int*, T*, Int, int&);
 template <class T>
 using Getrs = void(Char, Int, Int, const T*, Int, const int*, T*, Int, int&, std::size_t);
 
+// Of potri too.
+template <class T>
+using Potrf = void(Char, Int, T*, Int, int&, std::size_t);
+
 using Complex64 = std::complex<float>;
 using Complex128 = std::complex<double>;
 
@@ -37,6 +41,8 @@ Gemv<float> sgemv_;   Gemv<double> dgemv_;   Gemv<Complex64> cgemv_;   Gemv<Comp
 Getrf<float> sgetrf_; Getrf<double> dgetrf_; Getrf<Complex64> cgetrf_; Getrf<Complex128> zgetrf_;
 Getri<float> sgetri_; Getri<double> dgetri_; Getri<Complex64> cgetri_; Getri<Complex128> zgetri_;
 Getrs<float> sgetrs_; Getrs<double> dgetrs_; Getrs<Complex64> cgetrs_; Getrs<Complex128> zgetrs_;
+Potrf<float> spotrf_; Potrf<double> dpotrf_; Potrf<Complex64> cpotrf_; Potrf<Complex128> zpotrf_;
+Potrf<float> spotri_; Potrf<double> dpotri_; Potrf<Complex64> cpotri_; Potrf<Complex128> zpotri_;
 [[gnu::weak]] int openblas_get_parallel();
 }
 // NOLINTEND(readability-identifier-naming)
@@ -75,6 +81,13 @@ void Blas<T>::gemm(int m, int n, int k, T alpha, const T* a, BlasOperand a_form,
                     b, b_form.leading_dimension, beta, c, ldc, 1, 1);
 }
 
+template <class T>
+bool Blas<T>::potrf(int n, T* a, int lda) {
+  int info = 0;
+  std::get<Potrf<T>*>(std::make_tuple(spotrf_, dpotrf_, cpotrf_, zpotrf_))('L', n, a, lda, info, 1);
+  return info == 0;
+}
+
 // `info` is not needed below: the arguments are valid, and callers look at the pivots themselves.
 
 template <class T>
@@ -93,6 +106,12 @@ template <class T>
 void Blas<T>::getrs(int n, int columns, const T* a, int lda, const int* pivots, T* b, int ldb) {
   int info = 0;
   kRoutine<Getrs<T>>('N', n, columns, a, lda, pivots, b, ldb, info, 1);
+}
+
+template <class T>
+void Blas<T>::potri(int n, T* a, int lda) {
+  int info = 0;
+  std::get<Potrf<T>*>(std::make_tuple(spotri_, dpotri_, cpotri_, zpotri_))('L', n, a, lda, info, 1);
 }
 
 template struct Blas<float>;

@@ -15,6 +15,9 @@ struct Blas {
   /// Leaves `a` as it is if a pivot is zero.
   static void getri(int n, T* a, int lda, const int* pivots, T* work, int work_size);
   static void getrs(int n, int columns, const T* a, int lda, const int* pivots, T* b, int ldb);
+  /// These two use the lower triangle. The first returns whether the matrix is positive definite.
+  static bool potrf(int n, T* a, int lda);
+  static void potri(int n, T* a, int lda);
 };
 
 /// Whether several OpenMP threads may each be in a call. If not, BLAS's own threads do the work.

@@ -92,6 +92,27 @@ void Blas<T>::getrs_batched(Libraries& libraries, char transform, int n, int col
 }
 
 template <class T>
+void Blas<T>::potrf_batched(Libraries& libraries, int n, T** a, int* info, int count) {
+  const DeviceScope scope(libraries.device());
+  check(SHOAL_TYPED(SHOAL_CUSOLVER, potrfBatched)(libraries.cusolver(), CUBLAS_FILL_MODE_LOWER, n,
+                                                  reinterpret_cast<Vendor<T>**>(a), n, info, count),
+        "potrfBatched");
+}
+
+template <class T>
+void Blas<T>::trsm_batched(Libraries& libraries, char transform, int n, int columns,
+                           const T* const* lower, T* const* b, int count) {
+  using V = Vendor<T>;
+  const DeviceScope scope(libraries.device());
+  const auto one = std::bit_cast<V>(T{1});
+  check(SHOAL_TYPED(SHOAL_CUBLAS, trsmBatched)(
+            libraries.cublas(), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, operation(transform),
+            CUBLAS_DIAG_NON_UNIT, n, columns, &one, reinterpret_cast<const V* const*>(lower), n,
+            reinterpret_cast<V* const*>(b), n, count),
+        "trsmBatched");
+}
+
+template <class T>
 int Blas<T>::getrf_work(Libraries& libraries, int n) {
   const DeviceScope scope(libraries.device());
   int size = 0;

@@ -61,7 +61,13 @@ struct Blas {
   static void getrs_batched(Libraries& libraries, char transform, int n, int columns,
                             const T* const* lu, const int* pivots, T* const* b, int count);
 
-  /// The same for one large matrix. `work` holds getrf_work() elements.
+  /// Cholesky in the lower triangles. The upper ones are destroyed.
+  static void potrf_batched(Libraries& libraries, int n, T** a, int* info, int count);
+  /// Solves with lower triangles, in place. `transform` is 'N' or 'C'.
+  static void trsm_batched(Libraries& libraries, char transform, int n, int columns,
+                           const T* const* lower, T* const* b, int count);
+
+  /// LU of one large matrix. `work` holds getrf_work() elements.
   static int getrf_work(Libraries& libraries, int n);
   static void getrf(Libraries& libraries, int n, T* a, T* work, int* pivots, int* info);
   static void getrs(Libraries& libraries, char transform, int n, int columns, const T* lu,

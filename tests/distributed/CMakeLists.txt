@@ -6,6 +6,7 @@ target_compile_options(distributed_support PUBLIC -O0)
 
 add_executable(distributed_test
   decompositions_test.cpp
+  blocks_test.cpp
   all_reduce_test.cpp collectives_test.cpp failure_test.cpp ops_test.cpp plan_test.cpp
   property_test.cpp reduce_test.cpp resharding_test.cpp timeout_test.cpp transport_test.cpp)
 target_link_libraries(distributed_test PRIVATE distributed_support)

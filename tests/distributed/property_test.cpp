@@ -84,6 +84,11 @@ class Property : public DistributedTest {
       const bool is_matrix = op.inputs[0].axes == "nn" && wholes.empty();
       wholes.push_back(is_matrix ? invertible(shape, engine(), dtype)
                                  : random(shape, engine(), dtype));
+      // A large diagonal would take the determinant out of range.
+      if (&op == &det_op()) divide(ctx, wholes.back(), 2.0 * shape.back() + 1, wholes.back());
+      if (name == "pivots")
+        wholes.back() =
+            lu(ctx, invertible(shape.append({shape.back()}), engine(), DType::float64)).pivots;
       trace << to_string(inputs.emplace_back(spread_anyhow(wholes.back()))) << "; ";
     }
     const std::vector<ConstView> views(wholes.begin(), wholes.end());

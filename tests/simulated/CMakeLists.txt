@@ -4,7 +4,7 @@
 find_package(Boost REQUIRED COMPONENTS context)
 
 add_library(shoal_simulated SHARED
-  decompositions.cpp devices.cpp kernels.cpp libraries.cpp memory.cpp streams.cpp)
+  decompositions.cpp devices.cpp kernels.cpp libraries.cpp memory.cpp streams.cpp triangles.cpp)
 target_include_directories(shoal_simulated PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(shoal_simulated SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_compile_options(shoal_simulated PRIVATE -fno-semantic-interposition)

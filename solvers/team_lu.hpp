@@ -1,7 +1,7 @@
 #pragma once
 
-// LU by a team, at any size, in LAPACK's form. It is plain and slow: only the few matrices that the
-// fast routes leave come here.
+// LU by a team, at any size, in LAPACK's form and with LAPACK's pivots. It divides by its pivots,
+// so it works over the whole range. T is an OnDevice type, on a CPU too.
 
 #include "src/cuda/complex.hpp"
 #include "src/stack.hpp"
@@ -13,10 +13,10 @@ template <class T, class Team>
 class TeamLu {
  public:
   /// The matrix is column-major. Pivots count from 1.
-  __device__ TeamLu(const Stack<T>& lu, int* pivots)
+  SHOAL_HOST_DEVICE TeamLu(const Stack<T>& lu, int* pivots)
       : lu_(lu), pivots_(pivots), n_(static_cast<int>(lu.rows)) {}
 
-  __device__ void factor() const {
+  SHOAL_HOST_DEVICE void factor() const {
     const Team team;
     for (int k = 0; k < n_; ++k) {
       Candidate best{0, k};
@@ -36,7 +36,7 @@ class TeamLu {
   }
 
   /// Replaces column-major `x` with the solution of A x = x, or of A^T x = x.
-  __device__ void solve(const Stack<T>& x, bool transposed) const {
+  SHOAL_HOST_DEVICE void solve(const Stack<T>& x, bool transposed) const {
     const Team team;
     const Stack<T> triangles = transposed ? lu_.transposed() : lu_;
     if (!transposed) exchange_rows(x, true);
@@ -54,22 +54,22 @@ class TeamLu {
   }
 
  private:
-  static __device__ void exchange(T& a, T& b) {
+  static SHOAL_HOST_DEVICE void exchange(T& a, T& b) {
     const T old = a;
     a = b;
     b = old;
   }
 
   /// Takes multiples of row k of x, which column k of `factors` gives, from `count` other rows.
-  static __device__ void subtract(const Stack<T>& factors, int k, int first, int count,
-                                  const Stack<T>& x) {
+  static SHOAL_HOST_DEVICE void subtract(const Stack<T>& factors, int k, int first, int count,
+                                         const Stack<T>& x) {
     share(Team(), static_cast<int>(x.cols), count, [&](int j, int i) {
       x(first + i, j) = mul_add(-factors(first + i, k), x(k, j), x(first + i, j));
     });
     Team().sync();
   }
 
-  __device__ void exchange_rows(const Stack<T>& x, bool forward) const {
+  SHOAL_HOST_DEVICE void exchange_rows(const Stack<T>& x, bool forward) const {
     share(Team(), static_cast<int>(x.cols), [&](int j) {
       for (int step = 0; step < n_; ++step) {
         const int k = forward ? step : n_ - 1 - step;

@@ -1,0 +1,269 @@
+// Forward and back substitution with given factors, in lanes and in tiles.
+//
+// M is the factors, or their transpose if the recipe says so. LU then solves with its lower and its
+// upper triangle, and Cholesky with its lower triangle and the adjoint of that. A conjugated matrix
+// costs nothing, since conj(M) x = b is M conj(x) = conj(b).
+
+#if defined(SHOAL_SOLVERS_CPU_SUBSTITUTION_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SHOAL_SOLVERS_CPU_SUBSTITUTION_INL
+#undef SHOAL_SOLVERS_CPU_SUBSTITUTION_INL
+#else
+#define SHOAL_SOLVERS_CPU_SUBSTITUTION_INL
+#endif
+
+#include <array>
+#include <cstdint>
+
+#include "solvers/cpu/sweep-inl.hpp"
+#include "solvers/parts.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace shoal::cpu::HWY_NAMESPACE {
+
+/// Whether the lower triangle, or the upper, has a diagonal of ones that is not stored.
+constexpr bool has_unit_diagonal(const Recipe& recipe, bool lower) {
+  return !recipe.is_hermitian() && lower != recipe.transposed;
+}
+
+/// A group of n rows of M, each followed by `sides` right-hand sides, a spare pack and a pack
+/// for the pivot, counted from 0.
+template <class T, class Size, class Sides>
+class SubstitutionGroup {
+ public:
+  HWY_INLINE SubstitutionGroup(LaneMatrix<T> a, Size n, Sides sides, const Recipe& recipe)
+      : a_(a), x_(a.from_column(n)), n_(n), sides_(sides), recipe_(recipe) {}
+
+  /// Returns the lanes that can be trusted. Ticks 2n times, unless n is tiny.
+  HWY_INLINE Mask<T> solve(Prefetch& prefetch) const {
+    Mask<T> trusted = hn::FirstN(Tag<T>(), kLanes<T>);
+    repeat(0, n_, [&](int k) SHOAL_INLINE_LAMBDA {
+      trusted = hn::And(trusted, has_reciprocal(a_.get(k, k)));
+      x_.set(k, sides_, negate(negative_reciprocal(a_.get(k, k))));
+    });
+    if (!recipe_.is_hermitian() && !recipe_.transposed) exchange(trusted);
+    // The kernel conjugates M.
+    if (!recipe_.conjugated) conjugate_sides();
+    substitute<true>(a_.pitch, 1, prefetch);
+    if (recipe_.is_hermitian()) conjugate_sides();
+    const bool adjoint = recipe_.is_hermitian();
+    const Vec<T> watch =
+        substitute<false>(adjoint ? 1 : a_.pitch, adjoint ? a_.pitch : 1, prefetch);
+    if (recipe_.conjugated == adjoint) conjugate_sides();
+    if (!adjoint && recipe_.transposed) exchange(trusted);
+    return hn::And(trusted, hn::Eq(watch, hn::Zero(Tag<T>())));
+  }
+
+ private:
+  /// Also distrusts the lanes with an invalid pivot.
+  HWY_INLINE void exchange(Mask<T>& trusted) const {
+    for (int step = 0; step < n_; ++step) {
+      const int k = recipe_.transposed ? n_ - 1 - step : step;
+      const Vec<T> row = x_.get(k, sides_ + 1).part[0];
+      trusted = hn::And(
+          trusted, hn::And(hn::Ge(row, splat<T>(k)), hn::Lt(row, splat<T>(static_cast<int>(n_)))));
+      exchange_rows<T>(x_, n_, k, row, sides_);
+    }
+  }
+
+  HWY_INLINE void conjugate_sides() const {
+    for (int i = 0; kIsComplex<T> && i < n_; ++i) {
+      for (int j = 0; j < sides_; ++j) x_.set(i, j, conjugate(x_.get(i, j)));
+    }
+  }
+
+  /// The strides count packs. Returns zero where all is finite.
+  template <bool Lower>
+  HWY_INLINE Vec<T> substitute(Index row_stride, Index col_stride, Prefetch& prefetch) const {
+    const bool unit = has_unit_diagonal(recipe_, Lower);
+    const auto index = [&](int step) { return Lower ? step : n_ - 1 - step; };
+    auto watch = hn::Zero(Tag<T>());
+    repeat(0, n_, [&](int step) SHOAL_INLINE_LAMBDA {
+      const int k = index(step);
+      const auto find = [&]<int Width>(int j, Fixed<Width> width) SHOAL_INLINE_LAMBDA {
+        std::array<Pack<T>, Width> sums;
+        repeat(0, width, [&](int c) SHOAL_INLINE_LAMBDA { sums[c] = x_.get(k, j + c); });
+        for (int known = 0; known < step; ++known) {
+          const int i = index(known);
+          const Pack<T> entry = Pack<T>::load(a_.at(0, k * row_stride + i * col_stride));
+          repeat(0, width, [&](int c) SHOAL_INLINE_LAMBDA {
+            sums[c] = subtract_conjugated(sums[c], x_.get(i, j + c), entry);
+          });
+        }
+        repeat(0, width, [&](int c) SHOAL_INLINE_LAMBDA {
+          if (!unit) sums[c] = mul(sums[c], conjugate(x_.get(k, sides_)));
+          x_.set(k, j + c, sums[c]);
+          // Any value that is not finite reaches the last unknown.
+          if (!Lower && k == 0) watch = watch_finite(watch, sums[c]);
+        });
+      };
+      in_chunks<std::is_integral_v<Sides> ? 4 : 1>(0, sides_, find);
+      if (n_ > kMaxStreamingSize) prefetch.tick();
+    });
+    return watch;
+  }
+
+  LaneMatrix<T> a_;
+  LaneMatrix<T> x_;
+  Size n_;
+  Sides sides_;
+  const Recipe& recipe_;
+};
+
+/// One matrix of any size. A single right-hand side is a column of packs. Several are the rows of
+/// a tile, which go through sweeps. Operands have contiguous lines.
+template <class T>
+class TileSubstitution {
+  using R = Real<T>;
+  static constexpr int kWidth = kLanes<T>;
+
+ public:
+  static constexpr int kMaxSides = Sweep<T>::kBlocks * kWidth;
+
+  TileSubstitution(int n, Index sides, const Recipe& recipe, Arena& arena)
+      : recipe_(recipe),
+        single_(sides == 1),
+        lower_(Tile<T>::take(n, n, arena)),
+        upper_(recipe.is_hermitian() ? Tile<T>::take(n, n, arena) : lower_),
+        reciprocals_(Tile<T>::take(n, 2, arena)),
+        x_(single_ ? Tile<T>::take(n, 1, arena) : Tile<T>::take(kMaxSides, n, arena)) {}
+
+  /// Returns whether the diagonal can be trusted.
+  bool load(const Stack<const T>& factors) const {
+    const Stack<const T> m = recipe_.transposed ? factors.transposed() : factors;
+    load_tile<T>(m, lower_, nullptr);
+    if (recipe_.is_hermitian()) load_tile<T>(m.transposed(), upper_, nullptr);
+    Mask<T> sound = hn::FirstN(Tag<T>(), kWidth);
+    for (int block = 0; block < lower_.blocks; ++block) {
+      Pack<T> diagonal = Pack<T>::all(1);
+      for (int lane = 0; lane < lower_.rows_in(block); ++lane) {
+        diagonal = select(is_row<T>(hn::Iota(Tag<T>(), 0), lane),
+                          lower_.get(block, block * kWidth + lane), diagonal);
+      }
+      sound = hn::And(sound, has_reciprocal(diagonal));
+      negate(negative_reciprocal(diagonal)).store(reciprocals_.at(block, 0));
+      Pack<T>::all(1).store(reciprocals_.at(block, 1));
+    }
+    return hn::AllTrue(Tag<T>(), sound);
+  }
+
+  /// Solves for at most kMaxSides columns. Returns whether it vouches for them, and writes nothing
+  /// unless it does. Ticks 2n times.
+  bool solve(const FactorOperands<T>& operands, Prefetch& prefetch) {
+    const auto sides = static_cast<int>(operands.b.cols);
+    if (!single_) x_ = {x_.data, sides, ceil_div(sides, kWidth)};
+    load_tile<T>(single_ ? operands.b : operands.b.transposed(), x_, nullptr);
+    if (!recipe_.transposed && !exchange(operands.given_pivots)) return false;
+    // Sweeps conjugate M.
+    const bool flipped = recipe_.conjugated == single_;
+    if (flipped) conjugate_sides();
+    substitute(true, prefetch);
+    if (recipe_.is_hermitian()) conjugate_sides();
+    substitute(false, prefetch);
+    if (flipped != recipe_.is_hermitian()) conjugate_sides();
+    // Any value that is not finite reaches the last unknown.
+    for (int side = 0; side < sides; ++side) {
+      if (!is_finite_value(get_lane<T>(x_.data + Tile<T>::offset(side)))) return false;
+    }
+    if (recipe_.transposed && !exchange(operands.given_pivots)) return false;
+    store_tile(x_, single_ ? operands.x : operands.x.transposed());
+    return true;
+  }
+
+ private:
+  bool exchange(const Stack<const std::int32_t>& pivots) const {
+    const Tile<T> x = x_;
+    const auto n = static_cast<int>(pivots.rows);  // Cholesky has none.
+    for (int step = 0; step < n; ++step) {
+      const int k = recipe_.transposed ? n - 1 - step : step;
+      if (pivots(k, 0) <= k || pivots(k, 0) > n) return false;
+      const int row = pivots(k, 0) - 1;
+      if (single_) {
+        const T old = get_lane<T>(x.data + Tile<T>::offset(k));
+        set_lane(x.data + Tile<T>::offset(k), get_lane<T>(x.data + Tile<T>::offset(row)));
+        set_lane(x.data + Tile<T>::offset(row), old);
+        continue;
+      }
+      for (int block = 0; block < x.blocks; ++block) {
+        const Pack<T> old = x.get(block, k);
+        x.get(block, row).store(x.at(block, k));
+        old.store(x.at(block, row));
+      }
+    }
+    return true;
+  }
+
+  void conjugate_sides() const {
+    for (int col = 0; kIsComplex<T> && col < (single_ ? 1 : lower_.rows); ++col) {
+      for (int block = 0; block < x_.blocks; ++block)
+        conjugate(x_.get(block, col)).store(x_.at(block, col));
+    }
+  }
+
+  HWY_NOINLINE void substitute(bool lower, Prefetch& prefetch) const {
+    const Tile<T> m = lower ? lower_ : upper_;
+    const Tile<T> reciprocals = reciprocals_.from_column(has_unit_diagonal(recipe_, lower) ? 1 : 0);
+    const int n = m.rows;
+    if (single_) {
+      for (int step = 0; step < m.blocks; ++step) {
+        solve_block(m, reciprocals, lower ? step : m.blocks - 1 - step, lower, prefetch);
+      }
+      return;
+    }
+    const Sweep<T> sweep{x_, x_, m, reciprocals};
+    for (int done = 0; done < n; done += Sweep<T>::kColumns) {
+      sweep.step(lower ? done : n - 1 - done, lower ? 1 : -1, 0, x_.blocks, lower ? 0 : n - done,
+                 lower ? done : n, false, Sweep<T>::Ending::substitute, prefetch);
+    }
+  }
+
+  /// Finds one pack of a single right-hand side's unknowns.
+  HWY_INLINE void solve_block(const Tile<T> m, const Tile<T> reciprocals, int block, bool lower,
+                              Prefetch& prefetch) const {
+    const int first = block * kWidth;
+    const int count = m.rows_in(block);
+    const R* const x = x_.data;
+    // Four sums, and the latest unknowns last, so that little has to wait for them.
+    std::array<Pack<T>, 4> sums;
+    sums.fill(Pack<T>::all(0));
+    sums[0] = negate(x_.get(block, 0));
+    in_chunks<4>(
+        0, lower ? first : m.rows - first - count, [&](int step, auto width) SHOAL_INLINE_LAMBDA {
+          repeat(0, width, [&](int c) SHOAL_INLINE_LAMBDA {
+            const int k = lower ? step + c : m.rows - 1 - step - c;
+            sums[c] = mul_add(m.get(block, k), Pack<T>::broadcast(x + Tile<T>::offset(k)), sums[c]);
+          });
+        });
+    Pack<T> negative_rest = Pack<T>::of([&](int p) SHOAL_INLINE_LAMBDA {
+      return hn::Add(hn::Add(sums[0].part[p], sums[1].part[p]),
+                     hn::Add(sums[2].part[p], sums[3].part[p]));
+    });
+    const Pack<T> factors = negate(reciprocals.get(block, 0));
+    const Vec<T> lanes = hn::Iota(Tag<T>(), 0);
+    for (int step = 0; step < count; ++step) {
+      const int lane = lower ? step : count - 1 - step;
+      const auto source = hn::IndicesFromVec(Tag<T>(), hn::Set(hn::RebindToSigned<Tag<T>>(), lane));
+      const Pack<T> values = mul(negative_rest, factors);
+      const Pack<T> known = Pack<T>::of(
+          [&](int p) SHOAL_INLINE_LAMBDA { return hn::TableLookupLanes(values.part[p], source); });
+      const Vec<T> here = splat<T>(static_cast<R>(lane));
+      negative_rest =
+          select(lower ? hn::Gt(lanes, here) : hn::Lt(lanes, here),
+                 mul_add(m.get(block, first + lane), known, negative_rest), negative_rest);
+      prefetch.tick();
+    }
+    mul(negative_rest, factors).store(x_.at(block, 0));
+  }
+
+  const Recipe& recipe_;
+  bool single_;
+  Tile<T> lower_;
+  Tile<T> upper_;
+  /// Of the diagonal, and a column of ones.
+  Tile<T> reciprocals_;
+  Tile<T> x_;
+};
+
+}  // namespace shoal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,227 @@
+// Takes a batch through lu_solve or cholesky_solve: in lanes for small n, then one system at a
+// time. Right-hand sides go in chunks, which bounds the workspace.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "solvers/cpu/careful_factor.hpp"
+#include "solvers/cpu/factor_kernels.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "solvers/cpu/substitution.cpp"
+#include <hwy/foreach_target.h>
+
+#include "solvers/cpu/substitution-inl.hpp"
+#include "src/cpu/stage-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace shoal::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+FactorOperands<T> chunk_of(FactorOperands<T> operands, Index first, Index most) {
+  const Index count = std::min(most, operands.b.cols - first);
+  operands.b = operands.b.columns(first, count);
+  operands.x = operands.x.columns(first, count);
+  return operands;
+}
+
+/// Lanes take all right-hand sides at once, and at most this many.
+constexpr Index kMaxLaneSides = 16;
+
+template <class T>
+class LaneSubstitution {
+  using R = Real<T>;
+
+ public:
+  LaneSubstitution(Piece& piece, Arena& arena)
+      : piece_(piece),
+        recipe_(recipe_of(piece.call())),
+        all_(factor_operands<T>(piece, recipe_.task)),
+        n_(static_cast<int>(all_.a.rows)),
+        sides_(static_cast<int>(all_.b.cols)),
+        pitch_((n_ + sides_ + 2) | 1),  // Odd, which spreads a column over the cache's sets.
+        groups_(groups_per_block<T>(n_ * pitch_, piece.count(), all_.a.batch_stride == 1)),
+        block_{arena.take<R>(groups_ * n_ * pitch_ * Pack<T>::kSize), n_ * pitch_ * Pack<T>::kSize},
+        factors_(all_.a, arena),
+        given_(all_.b, arena),
+        solutions_(all_.x, arena),
+        watches_(arena.take<R>(groups_ * kLanes<T>)),
+        result_(Stack<T>::row_major(arena.take<T>(n_ * sides_), n_, sides_)),
+        careful_(recipe_, n_, sides_, arena) {}
+
+  void run() {
+    const Stack<const T> m = recipe_.transposed ? all_.a.transposed() : all_.a;
+    const bool streaming = n_ <= kMaxStreamingSize;
+    factors_.bind(m, pitch_, streaming);
+    given_.bind(all_.b, pitch_, streaming);
+    solutions_.bind(all_.x, pitch_, streaming);
+    const Index capacity = groups_ * kLanes<T>;
+    Prefetch prefetch;
+    prefetch.add(m, capacity, groups_ * 2 * n_);
+    prefetch.add(all_.b, capacity, groups_ * 2 * n_);
+    prefetch.add(all_.x, capacity, groups_ * 2 * n_);
+    for (Index first = 0; first < piece_.count(); first += capacity) {
+      const Index count = std::min(capacity, piece_.count() - first);
+      prefetch.start_at(first + capacity);
+      given_.load(all_.b.from(first), count, block_.shifted(n_));
+      // Before the factors, so that these narrow stores are done when they are needed.
+      if (!recipe_.is_hermitian()) load_pivots(first, count);
+      factors_.load(m.from(first), count, block_);
+      doubted_ = false;
+      if (sides_ == 1) {
+        with_tiny_size<T>(
+            n_, [&](auto n) SHOAL_INLINE_LAMBDA { solve(n, Fixed<1>(), count, prefetch); });
+      } else {
+        solve(n_, sides_, count, prefetch);
+      }
+      for (Index i = 0; doubted_ && i < count; ++i) {
+        if (watches_[i] == 0) redo(first, i);
+      }
+      solutions_.store(all_.x.from(first), count, block_.shifted(n_));
+    }
+  }
+
+ private:
+  /// Spare lanes get those of the last system.
+  HWY_NOINLINE void load_pivots(Index first, Index count) const {
+    const LaneBlock<T> block = block_.shifted(n_ + sides_ + 1);
+    const Stack<const std::int32_t> pivots = all_.given_pivots.from(first);
+    for (Index g = 0; g * kLanes<T> < count; ++g) {
+      const std::int32_t* const start = pivots.from(g * kLanes<T>).data;
+      std::array<Index, kLanes<T>> offsets;
+      for (Index lane = 0; lane < kLanes<T>; ++lane)
+        offsets[lane] = std::min(lane, count - 1 - g * kLanes<T>) * pivots.batch_stride;
+      const LaneMatrix<T> rows{block.group(g), pitch_};
+      const auto ahead = reinterpret_cast<std::uintptr_t>(start) + kStreamDistance / 2;
+      for (int k = 0; k < pivots.rows; ++k) {
+        prefetch_line(ahead + k * kLanes<T> * sizeof(std::int32_t));
+        R* const row = rows.at(k, 0);
+        repeat(0, Fixed<kLanes<T>>(), [&](int lane) SHOAL_INLINE_LAMBDA {
+          row[lane] = static_cast<R>(Index{start[offsets[lane] + k * pivots.row_stride]} - 1);
+        });
+      }
+    }
+  }
+
+  template <class Size, class Sides>
+  HWY_NOINLINE void solve(Size n, Sides sides, Index count, Prefetch& prefetch) {
+    const Recipe recipe = recipe_;
+    for (Index g = 0; g * kLanes<T> < count; ++g) {
+      const Mask<T> trusted =
+          SubstitutionGroup<T, Size, Sides>({block_.group(g), pitch_}, n, sides, recipe)
+              .solve(prefetch);
+      LaneValues<T>{watches_}.set(g, hn::IfThenElseZero(trusted, splat<T>(1)));
+      doubted_ |= !hn::AllTrue(Tag<T>(), trusted);
+    }
+  }
+
+  HWY_NOINLINE void redo(Index first, Index matrix) {
+    FactorOperands<T> one = all_.from(first + matrix);
+    one.x = result_;
+    piece_.report(first + matrix, careful_.run(one));
+    block_.shifted(n_).set_matrix(matrix, pitch_, result_);
+  }
+
+  Piece& piece_;
+  Recipe recipe_;
+  FactorOperands<T> all_;
+  int n_;
+  int sides_;
+  int pitch_;
+  Index groups_;
+  LaneBlock<T> block_;
+  LaneOperand<T> factors_;
+  LaneOperand<T> given_;
+  LaneOperand<T> solutions_;
+  /// 0 for each system of the block that the lanes would not vouch for, and whether there is one.
+  R* watches_;
+  bool doubted_ = false;
+  Stack<T> result_;
+  CarefulFactor<T> careful_;
+};
+
+template <class T>
+class TileSolutions {
+  static constexpr Index kChunk = TileSubstitution<T>::kMaxSides;
+
+ public:
+  TileSolutions(Piece& piece, Arena& arena)
+      : piece_(piece),
+        recipe_(recipe_of(piece.call())),
+        all_(factor_operands<T>(piece, recipe_.task)),
+        group_(is_interleaved(all_.a) || is_interleaved(all_.b) || is_interleaved(all_.x)
+                   ? std::min(staging_group<T>(all_.a.rows * (all_.a.cols + all_.b.cols)),
+                              piece.count())
+                   : 1),
+        a_(all_.a, all_.a.has_contiguous_lines() ? 0 : group_, arena),
+        b_(all_.b, all_.b.has_contiguous_lines() ? 0 : group_, arena),
+        x_(all_.x, all_.x.has_contiguous_lines() ? 0 : group_, arena),
+        kernel_(static_cast<int>(all_.a.rows), all_.b.cols, recipe_, arena),
+        careful_(recipe_, all_.a.rows, std::min(all_.b.cols, kChunk), arena) {}
+
+  void run() {
+    const Index ticks = group_ * 2 * all_.a.rows * ceil_div(all_.b.cols, kChunk);
+    Prefetch prefetch;
+    prefetch.add(all_.a, group_, ticks);
+    prefetch.add(all_.b, group_, ticks);
+    prefetch.add(all_.x, group_, ticks);
+    bool sound = false;
+    for (Index first = 0; first < piece_.count(); first += group_) {
+      const Index count = std::min(group_, piece_.count() - first);
+      FactorOperands<T> staged = all_.from(first);
+      staged.a = a_.read(first, count);
+      staged.b = b_.read(first, count);
+      staged.x = x_.place(first);
+      prefetch.start_at(first + group_);
+      for (Index i = 0; i < count; ++i) {
+        if (first + i == 0 || all_.a.batch_stride != 0) sound = kernel_.load(staged.a.from(i));
+        for (Index column = 0; column < all_.b.cols; column += kChunk) {
+          const FactorOperands<T> one = chunk_of(staged.from(i), column, kChunk);
+          if (!sound || !kernel_.solve(one, prefetch)) piece_.report(first + i, careful_.run(one));
+        }
+      }
+      x_.write(first, count);
+    }
+  }
+
+ private:
+  Piece& piece_;
+  Recipe recipe_;
+  FactorOperands<T> all_;
+  Index group_;
+  Stage<const T> a_;
+  Stage<const T> b_;
+  Stage<T> x_;
+  TileSubstitution<T> kernel_;
+  CarefulFactor<T> careful_;
+};
+
+template <class T>
+Plan plan_for(Piece& piece) {
+  const Stack<const T> b = factor_operands<T>(piece, recipe_of(piece.call()).task).b;
+  if (b.rows == 0 || b.cols == 0) return plan_worker<CarefulWorker<T>>(piece, 1);
+  if (b.rows <= kMaxLaneSize && b.cols <= kMaxLaneSides)
+    return plan_worker<LaneSubstitution<T>>(piece, kLanes<T>);
+  return plan_worker<TileSolutions<T>>(piece, 1);
+}
+
+Plan plan_substitution(Piece& piece) {
+  return with_floating_type(piece.call().geometry.dtype,
+                            [&]<class T>(T) HWY_ATTR { return plan_for<T>(piece); });
+}
+
+}  // namespace
+}  // namespace shoal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace shoal::cpu {
+
+HWY_EXPORT(plan_substitution);
+
+Kernel substitution_kernel() { return batch_kernel<HWY_DISPATCH_TABLE(plan_substitution)>(); }
+
+}  // namespace shoal::cpu
+#endif

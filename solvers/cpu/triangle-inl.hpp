@@ -1,0 +1,110 @@
+// Arithmetic on packs that the kernels for triangular factors share.
+
+#if defined(SHOAL_SOLVERS_CPU_TRIANGLE_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SHOAL_SOLVERS_CPU_TRIANGLE_INL
+#undef SHOAL_SOLVERS_CPU_TRIANGLE_INL
+#else
+#define SHOAL_SOLVERS_CPU_TRIANGLE_INL
+#endif
+
+#include <array>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "solvers/cpu/lane_elimination-inl.hpp"
+#include "solvers/recipe.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace shoal::cpu::HWY_NAMESPACE {
+
+template <class T>
+HWY_INLINE Pack<T> conjugate(Pack<T> a) {
+  if constexpr (kIsComplex<T>) a.part[1] = hn::Neg(a.part[1]);
+  return a;
+}
+
+template <class T>
+HWY_INLINE Pack<T> real_pack(Vec<T> real) {
+  return Pack<T>::of([&](int p) SHOAL_INLINE_LAMBDA { return p == 0 ? real : hn::Zero(Tag<T>()); });
+}
+
+/// c - a conj(b).
+template <class T>
+HWY_INLINE Pack<T> subtract_conjugated(Pack<T> c, Pack<T> a, Pack<T> b) {
+  c.part[0] = hn::NegMulAdd(a.part[0], b.part[0], c.part[0]);
+  if constexpr (kIsComplex<T>) {
+    c.part[1] = hn::NegMulAdd(a.part[1], b.part[0], c.part[1]);
+    c.part[0] = hn::NegMulAdd(a.part[1], b.part[1], c.part[0]);
+    c.part[1] = hn::MulAdd(a.part[0], b.part[1], c.part[1]);
+  }
+  return c;
+}
+
+/// Calls body(n), with a Fixed n where a loop's overhead would rival the cost of memory.
+template <class T, class Body>
+HWY_INLINE void with_tiny_size(int n, const Body& body) {
+  if constexpr (kMaxUnrolledSize<T> > kMaxStreamingSize) {
+    if (n >= 2 && n <= kMaxStreamingSize) {
+      with_fixed<kMaxStreamingSize - 1>(
+          n - 1, [&](auto less) SHOAL_INLINE_LAMBDA { body(plus<1>(less)); });
+      return;
+    }
+  }
+  body(n);
+}
+
+/// Exchanges row k with each lane's `row`, which is not above it, in the first `cols` columns.
+template <class T, class Matrix, class Size, class Cols>
+HWY_INLINE void exchange_rows(const Matrix a, Size n, int k, Vec<T> row, Cols cols) {
+  const auto exchange = [&]<int Width>(int j, Fixed<Width> width) SHOAL_INLINE_LAMBDA {
+    std::array<Pack<T>, Width> displaced;
+    std::array<Pack<T>, Width> chosen;
+    repeat(0, width,
+           [&](int c) SHOAL_INLINE_LAMBDA { chosen[c] = displaced[c] = a.get(k, j + c); });
+    repeat(k + 1, n, [&](int i) SHOAL_INLINE_LAMBDA {
+      const auto here = is_row<T>(row, i);
+      repeat(0, width, [&](int c) SHOAL_INLINE_LAMBDA {
+        const Pack<T> value = Pack<T>::load_once(a.at(i, j + c));
+        chosen[c] = select(here, value, chosen[c]);
+        a.set(i, j + c, select(here, displaced[c], value));
+      });
+    });
+    repeat(0, width, [&](int c) SHOAL_INLINE_LAMBDA { a.set(k, j + c, chosen[c]); });
+  };
+  if constexpr (std::is_integral_v<Size> && std::is_integral_v<Cols>) {
+    in_chunks<4>(0, cols, exchange);
+  } else {  // With a Fixed n, there are at most n columns.
+    repeat(0, std::get<std::is_integral_v<Cols> ? 0 : 1>(std::pair(n, cols)),
+           [&](int j) SHOAL_INLINE_LAMBDA {
+             if (j < cols) exchange(j, Fixed<1>());
+           });
+  }
+}
+
+/// Stays zero for as long as all that it has seen is finite.
+template <class T>
+HWY_INLINE Vec<T> watch_finite(Vec<T> watch, Pack<T> seen) {
+  return hn::MulAdd(magnitude(seen), hn::Zero(Tag<T>()), watch);
+}
+
+/// Whether a value is finite, and has a reciprocal of full precision.
+template <class T>
+HWY_INLINE Mask<T> has_reciprocal(Pack<T> value,
+                                  Real<T> least = 4 * std::numeric_limits<Real<T>>::min()) {
+  return hn::And(hn::Gt(magnitude(value), splat<T>(least)),
+                 hn::Lt(magnitude(value), splat<T>(1 / least)));
+}
+
+/// With rows scaled to about 1, underflow cannot have touched a determinant's pivot of this size.
+template <class T>
+inline constexpr Real<T> kLeastScaledPivot = sizeof(Real<T>) == sizeof(float) ? 0x1p-40 : 0x1p-400;
+
+/// Stricter than the careful path's, so that rounding cannot make the two disagree.
+template <class T>
+inline constexpr Real<T> kTrustedMargin = 2 * kDefiniteMargin<T>;
+
+}  // namespace shoal::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
