@@ -29,6 +29,9 @@ else()
   message(STATUS "shoal: LIBXSMM was not found, so it is left out of the race")
 endif()
 
+add_executable(shoal_blocks blocks.cpp)
+target_link_libraries(shoal_blocks PRIVATE shoal::shoal fmt::fmt)
+
 if(TARGET shoal::distributed)
   add_library(shoal_collectives_main OBJECT collectives.cpp)
   target_link_libraries(shoal_collectives_main PUBLIC shoal::distributed fmt::fmt)

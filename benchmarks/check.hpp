@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "benchmarks/contestant.hpp"
+#include "benchmarks/factor_check.hpp"
 #include "benchmarks/order.hpp"
 
 namespace race {
@@ -93,6 +94,7 @@ class Residuals {
 template <class T>
 bool is_right(const Batch<T>& batch, Order order, Kind kind,
               std::int64_t most = std::numeric_limits<std::int64_t>::max()) {
+  if (batch.has_factors()) return factors_are_right(batch, order);
   const std::int64_t step = std::max<std::int64_t>(7, batch.count / most | 1);
   const double limit = kind == Kind::closed_form ? 1e4 : 30;
   Residuals<T> residuals(batch, order);

@@ -69,6 +69,45 @@ void looped_product(const Library& library, const Batch<T>& batch) {
   }
 }
 
+/// lu, cholesky and det.
+template <class T>
+void looped_factor(const Library& library, const Batch<T>& batch) {
+  const auto getrf = library.typed<T>("?getrf_");
+  const auto potrf = library.typed<T>("?potrf_");
+  const int* n = &batch.n;
+  const bool is_det = batch.operation == Operation::det;
+  std::vector<T> scratch(batch.a_size());
+  int info = 0;
+  for (std::int64_t i = 0; i < batch.count; ++i) {
+    const Batch<T> one = batch.slice(i, i + 1);
+    T* const factors = is_det ? scratch.data() : one.x;
+    int* const pivots = is_det ? batch.pivots : one.pivots;
+    std::copy_n(one.a, one.a_size(), factors);
+    if (batch.operation == Operation::cholesky) {
+      potrf("L", n, factors, n, &info, std::size_t{1});
+    } else {
+      getrf(n, n, factors, n, pivots, &info);
+    }
+    if (!is_det) continue;
+    T product = 1;
+    for (int k = 0; k < *n; ++k)
+      product *= pivots[k] == k + 1 ? factors[k * (*n + 1)] : -factors[k * (*n + 1)];
+    *one.x = product;
+  }
+}
+
+template <class T>
+void looped_getrs(const Library& library, const Batch<T>& batch) {
+  const auto getrs = library.typed<T>("?getrs_");
+  const int* n = &batch.n;
+  int info = 0;
+  for (std::int64_t i = 0; i < batch.count; ++i) {
+    const Batch<T> one = batch.slice(i, i + 1);
+    std::copy_n(one.b, one.x_size(), one.x);
+    getrs("N", n, &batch.columns, one.a, n, one.pivots, one.x, n, &info, std::size_t{1});
+  }
+}
+
 template <class T>
 void add_looped_routes(Contestants<T>& field, const Problem& problem, const std::string& name,
                        const Library& library, Kind kind = Kind::ordinary) {
@@ -85,6 +124,13 @@ void add_looped_routes(Contestants<T>& field, const Problem& problem, const std:
       return add("gemm", looped_product<T>);
     case Operation::matvec:
       return add("gemv", looped_product<T>);
+    case Operation::lu:
+    case Operation::det:
+      return add("getrf", looped_factor<T>);
+    case Operation::cholesky:
+      return add("potrf", looped_factor<T>);
+    case Operation::lu_solve:
+      return add("getrs", looped_getrs<T>);
   }
 }
 

@@ -18,13 +18,13 @@ namespace {
 template <class T>
 bool print_tables(shoal::Context& ctx, const Settings& settings,
                   const std::optional<Peers>& peers) {
-  const Operands<T> operands(ctx, settings);
+  Operands<T> operands(ctx, settings);
   bool right = true;
   for (const Operation operation : settings.operations) {
     Table table(title_of(settings, operation, shoal::kDTypeOf<T>));
     for (const int n : settings.sizes) {
       const Problem problem = problem_of(settings, operation, n);
-      Race<T> race(ctx, operands.batch(problem), settings.order,
+      Race<T> race(ctx, operands.prepare(problem, settings.order), settings.order,
                    peers ? peers->contestants<T>(problem) : Contestants<T>{});
       const Row row = race.run(settings.repeats);
       table.add(row);
@@ -41,10 +41,11 @@ bool print_single_calls(shoal::Context& ctx, Settings settings) {
   constexpr int kCalls = 100'000;
   settings.sizes = {3};
   settings.mebibytes = 0.001;
-  const Operands<T> operands(ctx, settings);
+  Operands<T> operands(ctx, settings);
   bool all_right = true;
   for (const Operation operation : settings.operations) {
-    const Batch<T> one = operands.batch(problem_of(settings, operation, 3)).slice(0, 1);
+    const Batch<T> one =
+        operands.prepare(problem_of(settings, operation, 3), settings.order).slice(0, 1);
     std::int32_t status = 0;
     Result result;
     for (int repeat = 0; repeat < settings.repeats; ++repeat) {

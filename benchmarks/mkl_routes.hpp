@@ -69,6 +69,26 @@ void batched_lu(const Library& library, const Batch<T>& batch) {
   });
 }
 
+/// lu and lu_solve.
+template <class T>
+void batched_half(const Library& library, const Batch<T>& batch) {
+  const auto getrf = library.typed<T>("?getrf_batch_strided");
+  const auto getrs = library.typed<T>("?getrs_batch_strided");
+  const int* n = &batch.n;
+  const auto stride = static_cast<int>(batch.a_size());
+  std::vector<int> info(chunk_size(batch));
+  for_each_chunk(batch, [&](const Batch<T>& chunk, int count) {
+    const bool factors = batch.operation == Operation::lu;
+    std::copy_n(factors ? chunk.a : chunk.b, chunk.count * chunk.x_size(), chunk.x);
+    if (factors) {
+      getrf(n, n, chunk.x, n, &stride, chunk.pivots, n, &count, info.data());
+    } else {
+      getrs("N", n, &batch.columns, chunk.a, n, &stride, chunk.pivots, n, chunk.x, n, n, &count,
+            info.data());
+    }
+  });
+}
+
 template <class T>
 void batched_product(const Library& library, const Batch<T>& batch) {
   const auto gemm = library.typed<T>("?gemm_batch_strided");
@@ -161,6 +181,19 @@ void compact_inverse(const Library& library, const Batch<T>& batch) {
 }
 
 template <class T>
+void compact_cholesky(const Library& library, const Batch<T>& batch) {
+  constexpr int kLower = 122;
+  const auto potrf = library.typed<T>("mkl_?potrf_compact");
+  CompactChunk<T> a(library, batch.n, chunk_size(batch));
+  int info = 0;
+  for_each_chunk(batch, [&](const Batch<T>& chunk, int count) {
+    a.pack(chunk.a, count);
+    potrf(kColumnMajor, kLower, batch.n, a.data(), batch.n, &info, a.format(), count);
+    a.unpack(chunk.x, count);
+  });
+}
+
+template <class T>
 void compact_matmul(const Library& library, const Batch<T>& batch) {
   const auto gemm = library.typed<T>("mkl_?gemm_compact");
   const int n = batch.n;
@@ -187,10 +220,15 @@ void add_routes(Contestants<T>& field, const Problem& problem, const Library& li
     if (applies) field.back().run = std::bind_front(run, library);
   };
   const Operation operation = problem.operation;
+  const bool compact = problem.n <= kLargestCompact;
+  if (operation == Operation::lu || operation == Operation::lu_solve)
+    add("MKL batch", batched_half<T>);
+  if (operation == Operation::cholesky) add("MKL compact", compact_cholesky<T>, compact);
+  if (problem.has_factors()) return;
   const bool is_product = operation == Operation::matmul || operation == Operation::matvec;
   add("MKL batch", is_product ? batched_product<T> : batched_lu<T>);
   if (is_product) add("MKL JIT", jit_product<T>);
-  const bool compact = problem.n <= kLargestCompact;
+
   if (operation == Operation::matmul) add("MKL compact", compact_matmul<T>, compact);
   if (operation == Operation::inverse)
     add("MKL unpivoted", compact_inverse<T>, compact, Kind::unpivoted);

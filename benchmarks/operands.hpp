@@ -7,9 +7,12 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
+#include <random>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "benchmarks/contestant.hpp"
 #include "benchmarks/settings.hpp"
 #include "shoal/shoal.hpp"
 
@@ -17,7 +20,7 @@ namespace race {
 
 inline Problem problem_of(const Settings& settings, Operation operation, int n) {
   if (operation == Operation::solve) return {operation, n, settings.right_sides};
-  return {operation, n, operation == Operation::matvec ? 1 : n};
+  return {operation, n, operation == Operation::matvec || operation == Operation::lu_solve ? 1 : n};
 }
 
 /// Random operands, made once and enough for every row of one dtype.
@@ -51,6 +54,37 @@ class Operands {
     return {problem, count_of(problem), data(0), data(1), data(2)};
   }
 
+  /// The same for any problem. The result is valid until the next call.
+  [[nodiscard]] Batch<T> prepare(const Problem& problem, Order order) {
+    Batch<T> result = batch(problem);
+    if (!problem.has_factors()) return result;
+    const int n = problem.n;
+    const bool dominant =
+        problem.operation == Operation::lu_solve || problem.operation == Operation::cholesky;
+    if (dominant && order == Order::interleaved)
+      throw std::invalid_argument("lu_solve and cholesky race only in rows or columns");
+    // A dominant diagonal makes sound factors and definite matrices. Determinants must stay in
+    // range.
+    const auto scale = static_cast<decltype(std::real(T{}))>(
+        dominant ? 1.0 / n : std::sqrt((kIsComplex<T> ? 4.0 : 8.0) / n));
+    if (tensors_.size() == 3)
+      tensors_.emplace_back(shoal::Context(), shoal::kDTypeOf<T>, tensors_[0].shape());
+    T* const a = data(3);
+    std::transform(result.a, result.a + result.count * result.a_size(), a,
+                   [&](T value) { return value * scale; });
+    pivots_.resize(result.count * n);
+    std::minstd_rand generator(n);
+    for (std::int64_t i = 0; i < result.count; ++i) {
+      for (int k = 0; k < n; ++k) {
+        pivots_[i * n + k] = k + 1 + static_cast<int>(generator() % (n - k));
+        if (dominant) a[(i * n + k) * n + k] = 2;
+      }
+    }
+    result.a = a;
+    result.pivots = pivots_.data();
+    return result;
+  }
+
  private:
   [[nodiscard]] T* data(int operand) const { return tensors_[operand].template data_as<T>(); }
 
@@ -61,6 +95,7 @@ class Operands {
 
   double mebibytes_;
   std::vector<shoal::Tensor> tensors_;
+  std::vector<int> pivots_;
 };
 
 inline std::string title_of(const Settings& settings, Operation operation, shoal::DType dtype) {

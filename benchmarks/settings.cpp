@@ -8,7 +8,8 @@
 namespace race {
 namespace {
 
-constexpr std::array kOperationNames{"inverse", "solve", "matmul", "matvec"};
+constexpr std::array kOperationNames{"inverse", "solve",    "matmul",   "matvec",
+                                     "lu",      "lu_solve", "cholesky", "det"};
 constexpr std::array kOrderNames{"row", "column", "interleaved"};
 constexpr std::array kShortDTypeNames{"f32", "f64", "c64", "c128"};
 
@@ -66,9 +67,14 @@ Settings parse_settings(int argc, char** argv, shoal::DeviceKind device) {
     settings.sizes = {2, 3, 4, 5, 7, 8, 13, 16, 22, 32, 54, 64, 89, 96, 128, 256, 600};
     settings.mebibytes = 512;  // Ten times an H100's cache.
   }
+  Choices<Operation> operations = numbered<Operation>(kOperationNames);
+  if (device == shoal::DeviceKind::cuda) {
+    std::erase_if(operations,
+                  [](const auto& choice) { return Problem{choice.second}.has_factors(); });
+  }
   CLI::App app("Races shoal against other libraries on batches of random matrices.");
-  add_choices(app, "--ops", settings.operations, numbered<Operation>(kOperationNames),
-              "Operations, separated by commas (default: all)");
+  add_choices(app, "--ops", settings.operations, operations,
+              "Operations, separated by commas (default: inverse, solve, matmul, matvec)");
   add_choices(app, "--dtypes", settings.dtypes, dtypes, "Element types (default: f64)");
   add_choice(app, "--layout", settings.order, numbered<Order>(kOrderNames),
              "Of shoal's operands (default: row). The peers' are always column-major");

@@ -19,18 +19,30 @@ void run_shoal(shoal::Context& ctx, const Batch<T>& batch, Order order, std::int
     return shoal::view(data, {batch.count, batch.n}, {strides[0], strides[1]}, ctx.device());
   };
   const shoal::ConstView a = matrices(batch.a, batch.n);
+  const auto statuses = [&] { return shoal::view(status, {batch.count}, ctx.device()); };
+  const auto pivots = [&] {
+    return shoal::view(batch.pivots, {batch.count, batch.n}, ctx.device());
+  };
   switch (batch.operation) {
     case Operation::inverse:
-      return shoal::inverse(ctx, a, matrices(batch.x, batch.n),
-                            {.status = shoal::view(status, {batch.count}, ctx.device())});
+      return shoal::inverse(ctx, a, matrices(batch.x, batch.n), {.status = statuses()});
     case Operation::solve:
       return shoal::solve(ctx, a, matrices(batch.b, batch.columns),
-                          matrices(batch.x, batch.columns),
-                          {.status = shoal::view(status, {batch.count}, ctx.device())});
+                          matrices(batch.x, batch.columns), {.status = statuses()});
     case Operation::matmul:
       return shoal::matmul(ctx, a, matrices(batch.b, batch.n), matrices(batch.x, batch.n));
     case Operation::matvec:
       return shoal::matvec(ctx, a, vectors(batch.b), vectors(batch.x));
+    case Operation::lu:
+      return shoal::lu(ctx, a, matrices(batch.x, batch.n), pivots(), {.status = statuses()});
+    case Operation::lu_solve:
+      return shoal::lu_solve_vector(ctx, a, pivots(), vectors(batch.b), vectors(batch.x),
+                                    {.status = statuses()});
+    case Operation::cholesky:
+      return shoal::cholesky(ctx, a, matrices(batch.x, batch.n), {.status = statuses()});
+    case Operation::det:
+      return shoal::det(ctx, a, shoal::view(batch.x, {batch.count}, ctx.device()),
+                        {.status = statuses()});
   }
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <Eigen/Cholesky>
 #include <Eigen/Core>
 #include <Eigen/LU>
+#include <utility>
 
 #include "benchmarks/problem.hpp"
 
@@ -63,6 +65,50 @@ struct EigenRoutes {
     solve_by_column(batch);
   }
 
+  /// In place in the output, by the routine under PartialPivLU, which also gives the exchanges.
+  static void lu(const Batch<T>& batch) {
+    Eigen::Transpositions<N, N, int> exchanges(batch.n);
+    for (std::int64_t i = 0; i < batch.count; ++i) {
+      auto x = write<Matrix>(batch.x + i * batch.a_size(), batch, batch.n);
+      x = read<Matrix>(batch.a + i * batch.a_size(), batch, batch.n);
+      int count = 0;
+      Eigen::internal::partial_lu_inplace(x, exchanges, count);
+      for (int k = 0; k < x.rows(); ++k) batch.pivots[i * batch.n + k] = exchanges[k] + 1;
+    }
+  }
+
+  static void lu_solve(const Batch<T>& batch) {
+    for (std::int64_t i = 0; i < batch.count; ++i) {
+      const auto factors = read<Matrix>(batch.a + i * batch.a_size(), batch, batch.n);
+      auto x = write<Vector>(batch.x + i * batch.n, batch, 1);
+      x = read<Vector>(batch.b + i * batch.n, batch, 1);
+      for (int k = 0; k < x.rows(); ++k) std::swap(x[k], x[batch.pivots[i * batch.n + k] - 1]);
+      factors.template triangularView<Eigen::UnitLower>().solveInPlace(x);
+      factors.template triangularView<Eigen::Upper>().solveInPlace(x);
+    }
+  }
+
+  /// Likewise by the routine under LLT, which spares it a norm that nobody asked for.
+  static void cholesky(const Batch<T>& batch) {
+    for (std::int64_t i = 0; i < batch.count; ++i) {
+      auto x = write<Matrix>(batch.x + i * batch.a_size(), batch, batch.n);
+      x = read<Matrix>(batch.a + i * batch.a_size(), batch, batch.n);
+      Eigen::internal::llt_inplace<T, Eigen::Lower>::blocked(x);
+    }
+  }
+
+  static void det(const Batch<T>& batch) {
+    Eigen::PartialPivLU<Matrix> factors(batch.n);
+    for (std::int64_t i = 0; i < batch.count; ++i) {
+      const auto a = read<Matrix>(batch.a + i * batch.a_size(), batch, batch.n);
+      if constexpr (N == Eigen::Dynamic) {
+        batch.x[i] = factors.compute(a).determinant();
+      } else {
+        batch.x[i] = a.determinant();  // Up to N = 4 this is a closed form too.
+      }
+    }
+  }
+
   template <class Dense>
   static void multiply(const Batch<T>& batch) {
     for (std::int64_t i = 0; i < batch.count; ++i) {
@@ -90,6 +136,14 @@ void run_eigen_with_size(const Batch<T>& batch) {
       return Routes::template multiply<typename Routes::Matrix>(batch);
     case Operation::matvec:
       return Routes::template multiply<typename Routes::Vector>(batch);
+    case Operation::lu:
+      return Routes::lu(batch);
+    case Operation::lu_solve:
+      return Routes::lu_solve(batch);
+    case Operation::cholesky:
+      return Routes::cholesky(batch);
+    case Operation::det:
+      return Routes::det(batch);
   }
 }
 
