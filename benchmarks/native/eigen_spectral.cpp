@@ -24,14 +24,14 @@ void decompose(const Batch& batch) {
   const bool has_vectors = batch.has_vectors();
   if (batch.is_hermitian()) {
     Eigen::SelfAdjointEigenSolver<Matrix> solver(n);
-    for_each([&](auto a, auto vectors, auto values, auto) {
+    for_each([&](const auto& a, auto vectors, auto values, const auto&) {
       solver.compute(a, has_vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
       values = solver.eigenvalues();
       if (has_vectors) vectors = solver.eigenvectors();
     });
   } else if (batch.op == Decomposition::qr) {
     Eigen::HouseholderQR<Matrix> solver(n, n);
-    for_each([&](auto a, auto q, auto, auto r) {
+    for_each([&](const auto& a, auto q, const auto&, auto r) {
       q = solver.compute(a).householderQ();
       r = solver.matrixQR().template triangularView<Eigen::Upper>();
     });
@@ -45,7 +45,7 @@ void decompose(const Batch& batch) {
     Eigen::JacobiSVD<Matrix, kPlain> solver(n, n, Eigen::ComputeFullU | Eigen::ComputeFullV);
     Eigen::JacobiSVD<Matrix, kPlain> alone(n, n, 0);
 #endif
-    for_each([&](auto a, auto u, auto s, auto vh) {
+    for_each([&](const auto& a, auto u, auto s, auto vh) {
       if (!has_vectors) {
         s = alone.compute(a).singularValues();
         return;

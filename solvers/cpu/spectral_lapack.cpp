@@ -5,6 +5,7 @@
 
 #include "solvers/spectral/task.hpp"
 #include "src/cpu/blas.hpp"
+#include "src/cpu/copy.hpp"
 #include "src/cpu/lapack.hpp"
 
 namespace shoal::cpu {
@@ -12,21 +13,34 @@ namespace {
 
 using spectral::Kind;
 
-/// Sets each to(i, j) to entry(i, j), and returns whether all are finite. It goes in bands, since
-/// one side is often the transpose of the other in memory.
 template <class T, class Entry>
-bool fill(const Stack<T> to, const Entry entry) {
-  constexpr Index kBand = 16;
-  bool finite = true;
-  for (Index top = 0; top < to.rows; top += kBand) {
-    for (Index j = 0; j < to.cols; ++j) {
-      for (Index i = top; i < std::min(top + kBand, to.rows); ++i) {
-        const T value = to(i, j) = entry(i, j);
-        finite &= std::isfinite(std::real(value)) && std::isfinite(std::imag(value));
-      }
-    }
+void fill(const Stack<T>& to, const Entry& entry) {
+  for (Index j = 0; j < to.cols; ++j) {
+    for (Index i = 0; i < to.rows; ++i) to(i, j) = entry(i, j);
   }
-  return finite;
+}
+
+/// Of the first `rows` rows of a column-major matrix.
+template <class T>
+bool is_finite(const Stack<T>& matrix, Index rows) {
+  using R = Real<T>;
+  R spoilt = 0;
+  for (Index j = 0; j < matrix.cols; ++j) {
+    const R* const parts = reinterpret_cast<const R*>(matrix.data + j * matrix.col_stride);
+#pragma omp simd reduction(+ : spoilt)
+    for (Index i = 0; i < rows * kParts<T>; ++i) spoilt += parts[i] * 0;
+  }
+  return spoilt == 0;
+}
+
+/// Of a column-major matrix, without the diagonal.
+template <class T>
+void clear_triangle(const Stack<T>& matrix, bool upper) {
+  for (Index j = 0; j < matrix.cols; ++j) {
+    T* const column = matrix.data + j * matrix.col_stride;
+    std::fill(upper ? column : column + std::min(j + 1, matrix.rows),
+              column + (upper ? j : matrix.rows), T(0));
+  }
 }
 
 template <class T>
@@ -108,18 +122,28 @@ class LapackDecomposition {
     work_.integers = arena.take<int>(work_.integer_size);
   }
 
+  /// Copies the entries that both matrices have.
+  template <class From, class U>
+  void move(const Stack<From>& from, const Stack<U>& to) const {
+    Nest nest;
+    nest.add({std::min(from.rows, to.rows), {to.row_stride, from.row_stride}});
+    nest.add({std::min(from.cols, to.cols), {to.col_stride, from.col_stride}});
+    if (nest.count() == 0) return;
+    copy_nest(piece_.call().ctx.instruction_set(), 1, sizeof(U), nest, from.data, to.data);
+  }
+
   /// Returns whether the inputs are finite, since LAPACK may never return if they are not.
   bool load(Index matrix) {
-    const Stack<const T> a = input(0, matrix);
+    move(input(0, matrix), a_);
     if (task_.kind == Kind::eigh) {
-      return fill(a_, [a, upper = task_.upper](Index i, Index j) {
-        return i == j ? T(std::real(a(i, j))) : (i < j) == upper ? a(i, j) : T(0);
-      });
+      clear_triangle(a_, !task_.upper);
+      for (int i = 0; i < n_; ++i) a_(i, i) = std::real(a_(i, i));
+    } else if (task_.kind == Kind::lstsq) {
+      std::fill_n(first_.data, first_.rows * first_.cols, T(0));
+      move(input(1, matrix), first_);
+      if (!is_finite(first_, m_)) return false;
     }
-    if (task_.kind != Kind::lstsq) return fill(a_, a);
-    const Stack<const T> b = input(1, matrix);
-    const auto padded = [b](Index i, Index j) { return i < b.rows && j < b.cols ? b(i, j) : T(0); };
-    return fill(a_, a) && fill(first_, padded);
+    return is_finite(a_, m_);
   }
 
   bool factor() {
@@ -149,7 +173,9 @@ class LapackDecomposition {
       const auto identity = [&](Index i, Index j) {
         return T(i == j && task_.kind != Kind::lstsq);
       };
-      return fill(first_, identity) && fill(second_, identity);
+      fill(first_, identity);
+      fill(second_, identity);
+      return true;
     }
     if (!factor()) return false;
     if (task_.kind == Kind::qr && first_.cols > 0) {
@@ -161,24 +187,25 @@ class LapackDecomposition {
 
   /// Returns whether the results are finite.
   bool store(Index matrix) {
-    bool finite = task_.values < 0 || fill(output<R>(task_.values, matrix), values_);
-    if (task_.first >= 0) {
-      finite &= fill(output<T>(task_.first, matrix), task_.kind == Kind::eigh ? a_ : first_);
-    }
-    if (task_.kind == Kind::qr) {
-      finite &= fill(output<T>(task_.second, matrix),
-                     [a = a_](Index i, Index j) { return i <= j ? a(i, j) : T(0); });
-    } else if (task_.second >= 0) {
-      finite &= fill(output<T>(task_.second, matrix), second_);
-    }
+    bool finite = true;
+    const auto deliver = [&]<class U>(const Stack<U>& from, int number) {
+      if (number < 0) return;
+      const Stack<U> to = output<U>(number, matrix);
+      finite = finite && is_finite(from, to.rows);
+      move(from, to);
+    };
+    if (task_.kind == Kind::qr) clear_triangle(a_, false);
+    deliver(values_, task_.values);
+    deliver(task_.kind == Kind::eigh ? a_ : first_, task_.first);
+    deliver(task_.kind == Kind::qr ? a_ : second_, task_.second);
     if (task_.kind == Kind::lstsq && task_.sides > 0) store_residuals(matrix);
     return finite;
   }
 
   /// gelsd has them only where the rank is full.
   void store_residuals(Index matrix) {
-    fill(a_, input(0, matrix));
-    fill(second_, input(1, matrix));
+    move(input(0, matrix), a_);
+    move(input(1, matrix), second_);
     if (order_ > 0) {
       Blas<T>::gemm(m_, task_.sides, n_, T(-1), a_.data,
                     {.transform = 'N', .leading_dimension = m_}, first_.data,

@@ -74,6 +74,22 @@ TEST_P(Promises, AnyStridesGiveTheSameResults) {
   }
 }
 
+TEST_P(Promises, LargeMatricesTakeAnyStridesToo) {
+  for (const Op* op : {&eigh_op(), &qr_op(), &lstsq_op()}) {
+    const std::vector<Array> inputs = inputs_around(*op, easy_matrices(2, size_for(*op, {97, 99})));
+    const Results expected = call(*op, inputs, default_options(*op));
+    for (const Arrangement arrangement : share_of(kArrangements)) {
+      const Results results = call(*op, inputs, default_options(*op), arrangement);
+      for (std::size_t i = 0; i < results.outputs.size(); ++i) {
+        const Array last = expected.outputs[i].matrix(1);
+        EXPECT_LE(distance(results.outputs[i].matrix(1), last),
+                  std::sqrt(epsilon(dtype())) * (1 + norm(last)))
+            << op->name << ", " << arrangement;
+      }
+    }
+  }
+}
+
 TEST_P(Promises, ANonFiniteMatrixFailsAlone) {
   for (const Op* op : decompositions()) {
     for (const Size size : {Size{2, 2}, Size{7, 10}, Size{98, 97}}) {
