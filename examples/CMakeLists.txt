@@ -27,6 +27,7 @@ add_example(solve_with_status.cpp shoal::shoal)
 add_example(solve_in_c.c shoal::c)
 add_example(sharded_inverse.cpp shoal::distributed shoal::kokkos)
 add_example(ensemble_kalman.cpp shoal::distributed)
+add_example(block_jacobi.cpp shoal::distributed)
 add_example(heat_stencil.cpp shoal::distributed)
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)  # clang-tidy cannot read Fortran's.

@@ -7,7 +7,12 @@
 
 #include "bindings/c/boundary.hpp"
 #include "bindings/c/tensors.hpp"
+#include "shoal/blocks.hpp"
 #include "shoal/catalogue.hpp"
+
+struct shoal_block_plan {  // NOLINT(readability-identifier-naming): C's name
+  shoal::BlockPlan blocks;
+};
 
 namespace shoal::c {
 namespace {
@@ -160,4 +165,31 @@ shoal_result shoal_allocate_outputs(shoal_context* ctx, const char* op,
     }
     for (ManagedTensor& tensor : made) *outputs++ = tensor.release();
   });
+}
+
+shoal_result shoal_block_plan_create(shoal_block_plan** plan, shoal_context* ctx,
+                                     const int64_t* sizes, int64_t count, int column_major) {
+  return guarded([&] {
+    using shoal::MatrixOrder;
+    constexpr std::string_view kOp = "block_plan_create";
+    *not_null(kOp, "the place for the plan", plan) = nullptr;
+    if (count < 0) shoal::fail(kOp, "the count is {}", count);
+    if (count > 0) not_null(kOp, "the list of sizes", sizes);
+    *plan = new shoal_block_plan{
+        {context_of(kOp, ctx),
+         {sizes, static_cast<std::size_t>(count)},
+         column_major != 0 ? MatrixOrder::column_major : MatrixOrder::row_major}};
+  });
+}
+
+void shoal_block_plan_destroy(shoal_block_plan* plan) { delete plan; }
+
+shoal_result shoal_apply_blocks(shoal_context* ctx, const shoal_block_plan* plan, const char* op,
+                                const DLTensor* const* inputs, int input_count,
+                                const DLTensor* const* outputs, int output_count,
+                                const DLTensor* status, const shoal_option* options) {
+  return with_call(ctx, op, inputs, input_count, outputs, output_count, status, options,
+                   [&](shoal::Context& context, auto&&... call) {
+                     shoal::apply(context, not_null(op, "the plan", plan)->blocks, call...);
+                   });
 }

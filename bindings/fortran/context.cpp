@@ -9,6 +9,11 @@ shoal_result ContextExecutor::apply(const Arguments& given) {
   const ConvertedCall call(given, ctx->context->device());
   std::array<const DLTensor*, kMaxArrays> tensors{};
   std::ranges::transform(call.operands, tensors.begin(), &Array::tensor);
+  if (plan != nullptr) {
+    return shoal_apply_blocks(ctx, plan, given.op, tensors.data(), call.input_count,
+                              tensors.data() + call.input_count, call.output_count,
+                              call.status.tensor(), call.options());
+  }
   return shoal_apply(ctx, given.op, tensors.data(), call.input_count,
                      tensors.data() + call.input_count, call.output_count, call.status.tensor(),
                      call.options());
@@ -26,6 +31,17 @@ shoal_result shoal_fortran_context_create(Executor** handle, const int* gpu, voi
     options.algorithm = algorithm;
     auto made = std::make_unique<ContextExecutor>();
     const shoal_result result = shoal_context_create(&made->ctx, &options);
+    if (result == SHOAL_SUCCESS) *handle = made.release();
+    return result;
+  });
+}
+
+shoal_result shoal_fortran_blocks_create(Executor** handle, Executor* ctx,
+                                         const std::int64_t* sizes, std::int64_t count) {
+  return forward([&] {
+    auto made = std::make_unique<ContextExecutor>();
+    made->ctx = new shoal_context(*executor_of<ContextExecutor>("create", ctx).ctx);
+    const shoal_result result = shoal_block_plan_create(&made->plan, made->ctx, sizes, count, 1);
     if (result == SHOAL_SUCCESS) *handle = made.release();
     return result;
   });

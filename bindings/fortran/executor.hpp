@@ -16,10 +16,15 @@ struct Executor {
 };
 
 struct ContextExecutor final : Executor {
-  ~ContextExecutor() override { shoal_context_destroy(ctx); }
+  ~ContextExecutor() override {
+    shoal_block_plan_destroy(plan);
+    shoal_context_destroy(ctx);
+  }
   shoal_result apply(const Arguments& given) override;
 
   shoal_context* ctx = nullptr;
+  /// If the operands are blocks of mixed sizes.
+  shoal_block_plan* plan = nullptr;
 };
 
 /// The result that `work` returns, or else that of its exception.

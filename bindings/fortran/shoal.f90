@@ -1,12 +1,12 @@
 ! shoal for Fortran. Arrays and their sections are used where they lie. The dimensions of a matrix or
 ! a vector come first, and those of the batch follow: a(n, n, count), b(n, count), status(count).
 module shoal
-  use, intrinsic :: iso_c_binding, only: c_char, c_int, c_ptr
+  use, intrinsic :: iso_c_binding, only: c_char, c_int, c_int64_t, c_ptr
   use shoal_base
   implicit none
   private
-  public :: shoal_context, shoal_executor, shoal_option, shoal_create, shoal_destroy, &
-            shoal_synchronize, shoal_apply, shoal_last_error
+  public :: shoal_context, shoal_blocks, shoal_executor, shoal_option, shoal_create, &
+            shoal_destroy, shoal_synchronize, shoal_apply, shoal_last_error
   include "public_ops.inc"
 
   !> The values of `stat`.
@@ -14,14 +14,19 @@ module shoal
                                 shoal_invalid_argument = 2, shoal_system_error = 3
   !> The values in `status`.
   integer, parameter, public :: shoal_ok = 0, shoal_singular = 1, shoal_not_positive_definite = 2, &
-                                shoal_non_finite = 3, shoal_not_converged = 4
+                                shoal_non_finite = 3, shoal_not_converged = 4, shoal_invalid_pivots = 5
 
   !> Where ops run, and the scratch memory that they reuse. Use it from one thread at a time.
   type, extends(shoal_executor) :: shoal_context
   end type
 
+  !> Stands for the context in ops on square matrices of mixed sizes. These lie end to end in an
+  !> array of rank 1, each by columns, and so do their vectors.
+  type, extends(shoal_executor) :: shoal_blocks
+  end type
+
   interface shoal_create
-    module procedure create_context
+    module procedure create_context, create_blocks
   end interface
 
   interface
@@ -32,6 +37,15 @@ module shoal
       integer(c_int), intent(in), optional :: gpu, threads
       type(c_ptr), intent(in), optional :: stream
       character(kind=c_char), intent(in) :: algorithm(*)
+    end function
+
+    integer(c_int) function c_create_blocks(handle, ctx, sizes, count) &
+      bind(c, name="shoal_fortran_blocks_create")
+      import
+      type(c_ptr), intent(inout) :: handle
+      type(c_ptr), value :: ctx
+      integer(c_int64_t), intent(in) :: sizes(*)
+      integer(c_int64_t), value :: count
     end function
 
     integer(c_int) function c_synchronize(handle) bind(c, name="shoal_fortran_synchronize")
@@ -65,6 +79,17 @@ contains
     if (present(algorithm)) chosen = c_text(algorithm)
     call shoal_destroy(ctx)
     call finish(c_create(ctx%handle, gpu, stream, threads, chosen), stat)
+  end subroutine
+
+  !> Keeps the context alive.
+  subroutine create_blocks(blocks, ctx, sizes, stat)
+    type(shoal_blocks), intent(inout) :: blocks
+    type(shoal_context), intent(in) :: ctx
+    integer, intent(in) :: sizes(:)
+    integer, intent(out), optional :: stat
+    call shoal_destroy(blocks)
+    call finish(c_create_blocks(blocks%handle, ctx%handle, int(sizes, c_int64_t), &
+                                size(sizes, kind=c_int64_t)), stat)
   end subroutine
 
   !> Waits for all work queued through the context. CPU calls are complete when they return.

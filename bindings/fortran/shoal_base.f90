@@ -6,7 +6,7 @@ module shoal_base
   private
   public :: shoal_executor, shoal_option, shoal_destroy, shoal_last_error, finish, c_text
 
-  !> A context or a communicator. Assignment copies the handle, so destroy only one of the copies.
+  !> A context, or what stands for one. Assignment copies the handle, so destroy only one of the copies.
   type, abstract :: shoal_executor
     type(c_ptr) :: handle = c_null_ptr
   end type

@@ -34,7 +34,8 @@ enum {
   SHOAL_SINGULAR = 1,
   SHOAL_NOT_POSITIVE_DEFINITE = 2,
   SHOAL_NON_FINITE = 3,
-  SHOAL_NOT_CONVERGED = 4
+  SHOAL_NOT_CONVERGED = 4,
+  SHOAL_INVALID_PIVOTS = 5
 };
 
 // Contexts
@@ -135,6 +136,22 @@ shoal_result shoal_workspace_size(shoal_context* ctx, const char* op, const DLTe
                                   int input_count, const DLTensor* const* outputs, int output_count,
                                   const DLTensor* status, const shoal_option* options,
                                   size_t* bytes);
+
+/// Square matrices of mixed sizes, packed end to end in tensors of one axis, as are their vectors.
+typedef struct shoal_block_plan shoal_block_plan;
+
+/// `sizes` is on the host. The plan serves any number of calls on the context's device. On failure
+/// `*plan` is null.
+shoal_result shoal_block_plan_create(shoal_block_plan** plan, shoal_context* ctx,
+                                     const int64_t* sizes, int64_t count, int column_major);
+/// `plan` may be null.
+void shoal_block_plan_destroy(shoal_block_plan* plan);
+
+/// shoal_apply() for any op on matrices, with each block as one matrix.
+shoal_result shoal_apply_blocks(shoal_context* ctx, const shoal_block_plan* plan, const char* op,
+                                const DLTensor* const* inputs, int input_count,
+                                const DLTensor* const* outputs, int output_count,
+                                const DLTensor* status, const shoal_option* options);
 
 // Each line of <shoal/named_ops.h> becomes a function of one of these two forms:
 //   shoal_solve(ctx, a, b, x, status, options)

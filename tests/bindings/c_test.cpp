@@ -192,6 +192,22 @@ TEST_F(CApi, HonoursStridesOffsetsAndOptions) {
   EXPECT_EQ(read<double>(product), (std::vector{0.5, 4.5, 4.5, 16.5}));
 }
 
+TEST_F(CApi, TakesBlocksOfMixedSizes) {
+  const std::array<std::int64_t, 2> sizes{2, 1};
+  const DLTensor* blocks = exported(on_device({5}, {1, 2, 0, 4, /**/ 8}));
+  shoal_block_plan* plan = nullptr;
+  const auto invert = [&] {
+    return shoal_apply_blocks(handle, plan, "inverse", &blocks, 1, &blocks, 1, status, nullptr);
+  };
+  EXPECT_EQ(shoal_block_plan_create(&plan, handle, nullptr, 2, 0), SHOAL_INVALID_ARGUMENT);
+  EXPECT_EQ(shoal_block_plan_create(&plan, handle, sizes.data(), -1, 0), SHOAL_INVALID_ARGUMENT);
+  EXPECT_EQ(invert(), SHOAL_INVALID_ARGUMENT);
+  ASSERT_EQ(shoal_block_plan_create(&plan, handle, sizes.data(), 2, 0), SHOAL_SUCCESS);
+  EXPECT_EQ(invert(), SHOAL_SUCCESS) << shoal_last_error();
+  EXPECT_EQ(read<double>(blocks), (std::vector{1.0, -0.5, 0.0, 0.25, 0.125}));
+  shoal_block_plan_destroy(plan);
+}
+
 TEST_F(CApi, RunsInTheWorkspaceThatItAsksFor) {
   const DLTensor* large = exported(on_device({2, 40, 40}, std::vector<double>(3200, 1)));
   std::size_t bytes = 0;

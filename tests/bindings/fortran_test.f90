@@ -11,8 +11,10 @@ program fortran_test
   if (command_argument_count() > 0) call shoal_inverse(ctx, zero, zero)
   call test_matrices
   call test_svd
+  call test_factors
   call test_sections
   call test_components
+  call test_blocks
   call test_types
   call test_dimensions
   call test_convolution
@@ -54,6 +56,20 @@ contains
     a = matrices(4, 2, 3)
     call shoal_svd(ctx, a, u, s, vh, options=[shoal_option("full_matrices", "false")])
     call check(all(near(matmul(u(:, :, 3) * spread(s(:, 3), 1, 4), vh(:, :, 3)), a(:, :, 3))), "svd")
+  end subroutine
+
+  subroutine test_factors
+    real(real64) :: a(2, 2), factors(2, 2), x(2)
+    integer :: pivots(2), status
+    a = reshape([1, 4, 2, 6], [2, 2])
+    call shoal_lu(ctx, a, factors, pivots)
+    call check(all(near([factors], [4d0, 0.25d0, 6d0, 0.5d0])) .and. all(pivots == 2), "as in LAPACK")
+    call shoal_lu_solve_vector(ctx, factors, pivots, [5d0, 16d0], x)
+    call check(all(near(x, [1d0, 2d0])), "lu_solve_vector")
+    call shoal_lu_solve_vector(ctx, factors, [0, 1], [5d0, 16d0], x, status)
+    call check(status == shoal_invalid_pivots, "pivots from 0")
+    call shoal_cholesky(ctx, reshape([4d0, 2d0, -99d0, 10d0], [2, 2]), factors)
+    call check(all(near([factors], [2d0, 1d0, 0d0, 3d0])), "the lower triangle")
   end subroutine
 
   subroutine test_sections
@@ -105,6 +121,22 @@ contains
     integer :: stat
     call shoal_sum(ctx, values, total, stat=stat)
     call check_refused(stat, "assumed-size")
+  end subroutine
+
+  subroutine test_blocks
+    type(shoal_blocks) :: blocks
+    real(real64) :: a(13), b(5), x(5)
+    integer :: status(3), stat
+    a = [matrices(2, 2, 1), matrices(3, 3, 1)]
+    b = [1, 2, 3, 4, 5]
+    call shoal_create(blocks, ctx, [2, -1], stat)
+    call check(stat == shoal_invalid_argument, "a negative size")
+    call shoal_create(blocks, ctx, [2, 0, 3])
+    call shoal_solve_vector(blocks, a, b, x, status)
+    call check(all(status == shoal_ok), "the blocks' status")
+    call check(all(near([matmul(reshape(a(:4), [2, 2]), x(:2)), &
+                         matmul(reshape(a(5:), [3, 3]), x(3:))], b)), "blocks")
+    call shoal_destroy(blocks)
   end subroutine
 
   subroutine test_types
