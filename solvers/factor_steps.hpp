@@ -180,7 +180,7 @@ class FactorSteps {
   [[nodiscard]] SHOAL_HOST_DEVICE Status::Code input_status() const {
     if (recipe_.task == Task::lu_solve &&
         any_step([&](int k) { return pivots_[k] <= k || pivots_[k] > n_; })) {
-      return kInvalidPivots;
+      return Status::invalid_pivots;
     }
     if (!is_finite(matrix(), Team()) || !is_finite(sides(), Team())) return Status::non_finite;
     return recipe_.solves() && has_zero_pivot() ? Status::singular : Status::ok;

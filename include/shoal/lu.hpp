@@ -22,9 +22,6 @@ struct LuSolveOptions {
   Transform transform = Transform::none;
 };
 
-/// The status of a system whose pivots no factorisation gives, such as those counted from 0.
-inline constexpr Status::Code kInvalidPivots{5};
-
 template <class Array>
 struct LuResult {
   Array factors;

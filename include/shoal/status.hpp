@@ -18,6 +18,8 @@ struct Status {
     not_positive_definite = 2,
     non_finite = 3,
     not_converged = 4,
+    /// Pivots that no factorisation gives, such as those counted from 0.
+    invalid_pivots = 5,
   };
 };
 

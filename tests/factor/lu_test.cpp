@@ -134,7 +134,8 @@ TEST_P(Lu, SolveRefusesPivotsThatNoFactorisationGives) {
     for (const Transform transform : {Transform::none, Transform::transpose}) {
       const Results x = call(lu_solve_vector_op(), {lu[0], pivots, filled({4, n, 1}, 1)},
                              to_options(LuSolveOptions{.transform = transform}));
-      EXPECT_EQ(x.statuses, (Statuses{kInvalidPivots, kInvalidPivots, kInvalidPivots, 0}));
+      EXPECT_EQ(x.statuses, (Statuses{Status::invalid_pivots, Status::invalid_pivots,
+                                      Status::invalid_pivots, 0}));
     }
   }
 }
