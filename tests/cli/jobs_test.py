@@ -8,11 +8,13 @@ from support import ProgramTest, messages
 EXAMPLE = (Path(__file__).parents[2] / "examples/job/least_squares.toml").read_text()
 
 
+def files(names):
+    return "{" + ", ".join(f'{name} = "{name}.npy"' for name in names) + "}"
+
+
 def job(*steps, inputs="a", outputs="x"):
     """Each step is (op, inputs, outputs, more lines...). The first one's heading is line 4."""
-    files = lambda names: "; ".join(f'{name} = "{name}.npy"' for name in names)
-    lines = ["inputs = {" + files(inputs).replace(";", ",") + "}"]
-    lines += ["outputs = {" + files(outputs).replace(";", ",") + "}", ""]
+    lines = [f"inputs = {files(inputs)}", f"outputs = {files(outputs)}", ""]
     for op, reads, writes, *more in steps:
         lines += ["[[step]]", f'op = "{op}"', f"inputs = {reads}", f"outputs = {writes!r}", *more]
     return "\n".join(lines).encode() + b"\n"
@@ -79,7 +81,9 @@ class Jobs(ProgramTest):
         done = self.run_job(job(*steps, outputs="xs"), ranks=3, status=1)
         self.assertEqual(
             messages(done.stderr),
-            ["shoal: job.toml:4: inverse: 1 of 9 matrices failed: 7 (singular). Their results are NaN"],
+            [
+                "shoal: job.toml:4: inverse: 1 of 9 matrices failed: 7 (singular). Their results are NaN"
+            ],
         )
         self.assertEqual(list(self.load("s.npy")), [0] * 7 + [1, 0])
         self.assertTrue(np.isnan(self.load("x.npy")[7]).all())
@@ -100,18 +104,38 @@ class Jobs(ProgramTest):
         self.save("b.npy", np.ones((4, 2, 1), np.int8))
         first = ("inverse", ["a"], "x")
         for text, *words in [
-            (job(first, ("inv", ["x"], "y")), "job.toml:9:", "no op 'inv'; did you mean 'inverse'?"),
+            (
+                job(first, ("inv", ["x"], "y")),
+                "job.toml:9:",
+                "no op 'inv'; did you mean 'inverse'?",
+            ),
             (job(first, ("add", ["X", 1], "y")), "job.toml:10:", "variable 'X'; did you mean 'x'?"),
             (job(("inverse", ["a"], "y")), "job.toml:2:", "no variable 'x'"),
-            (job(first, ("solve", ["x", "b"], "y"), inputs="ab"), "job.toml:8:", "b has shape (4, 2, 1)"),
-            (job(("solve", ["a"], "x")), "job.toml:4:", "inputs of solve are a, b, but this step has 1"),
+            (
+                job(first, ("solve", ["x", "b"], "y"), inputs="ab"),
+                "job.toml:8:",
+                "b has shape (4, 2, 1)",
+            ),
+            (
+                job(("solve", ["a"], "x")),
+                "job.toml:4:",
+                "inputs of solve are a, b, but this step has 1",
+            ),
             (job((*first, "singulr = 1")), "job.toml:8:", "did you mean 'singular'?"),
             (job((*first, "singular = 1")), "job.toml:8:", "one of working_precision, exact"),
             (job((*first, 'status = "x"')), "job.toml:7:", "writes 'x' twice"),
             (job(("sum", ["a"], "x", "axis = 3")), "job.toml:4:", "axis"),
             (job(("add", ["b", 300], "x"), inputs="b"), "job.toml:4:", "300"),
-            (job(("matmul", ["a", "a"], "a", "beta = 1"), outputs="a"), "job.toml:4:", "both a factor"),
-            (job(("matmul", ["a", "a"], "b", "beta = 1"), inputs="ab"), "job.toml:4:", "'b' is int8"),
+            (
+                job(("matmul", ["a", "a"], "a", "beta = 1"), outputs="a"),
+                "job.toml:4:",
+                "both a factor",
+            ),
+            (
+                job(("matmul", ["a", "a"], "b", "beta = 1"), inputs="ab"),
+                "job.toml:4:",
+                "'b' is int8",
+            ),
             (job(first, inputs="az"), "job.toml:1:", "z.npy"),
             (job(first).replace(b"x.npy", b"no/x.npy"), "job.toml:2:", "no/x.npy"),
             (job(first).replace(b"[[step]]", b"[[steps]]"), "job.toml:4:", "did you mean 'step'?"),
