@@ -68,7 +68,14 @@ class Batch {
     share_out(batch.count());
   }
 
-  [[nodiscard]] std::size_t workspace_size() const { return threads_ * scratch_per_thread(); }
+  [[nodiscard]] std::size_t workspace_size() const {
+    // OpenBLAS 0.3.21's complex LAPACK reads up to a column past the end of an array.
+    Index longest = 0;
+    for (const auto& operand : operands_) longest = std::max({longest, operand.rows, operand.cols});
+    const Index overrun =
+        plan_.calls_blas ? (longest + kCacheLine) * 2 * static_cast<Index>(sizeof(double)) : 0;
+    return threads_ * scratch_per_thread() + static_cast<std::size_t>(overrun);
+  }
 
   Failures run(std::byte* workspace) const {
     const Index pieces = runs_.count() * pieces_per_run_;

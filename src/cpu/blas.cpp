@@ -2,6 +2,7 @@
 
 #include <omp.h>
 
+#include <array>
 #include <complex>
 #include <cstddef>
 #include <tuple>
@@ -63,6 +64,15 @@ template <class T>
 void gemv(int m, int k, T alpha, const T* a, BlasOperand form, const T* x, int x_stride, T beta,
           T* y) {
   const bool plain = form.transform == 'N';
+  if (kIsComplex<T> && plain) {
+    // OpenBLAS 0.3.21 reads one step past the end of x here. So the last term has a call of its
+    // own, on a copy with room after it.
+    const int lda = form.leading_dimension;
+    const std::array<T, 2> last{x[Index{k - 1} * x_stride]};
+    kRoutine<Gemv<T>>('N', m, 1, alpha, a + Index{k - 1} * lda, lda, last.data(), 1, beta, y, 1, 1);
+    kRoutine<Gemv<T>>('N', m, k - 1, alpha, a, lda, x, x_stride, T{1}, y, 1, 1);
+    return;
+  }
   kRoutine<Gemv<T>>(form.transform, plain ? m : k, plain ? k : m, alpha, a, form.leading_dimension,
                     x, x_stride, beta, y, 1, 1);
 }

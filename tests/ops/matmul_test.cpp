@@ -141,6 +141,15 @@ TEST_P(Matmul, IsRightOnBothSidesOfTheSwitchToBlas) {
   }
 }
 
+TEST_P(Matmul, ReadsNothingPastTheEndOfALongVector) {
+  for (const Index m : {258, 259, 260, 261}) {
+    for (const Index k : {1, 5}) {
+      ASSERT_TRUE(
+          solves(product(matvec_op(), 1, {m, k, 1}, {.beta = 2}), {{Arrangement::column_major}}));
+    }
+  }
+}
+
 TEST_P(Matmul, KeepsFullPrecision) {
   for (const Index n : {Index{1}, Index{64}, kLargestOwnSize + 1}) {
     const Array a = filled({n, n}, 1024.5);

@@ -58,7 +58,12 @@ Results DecompositionTest::call(const Op& op, const std::vector<Array>& inputs, 
   }
   const Operand status = place(DType::int32, geometry.batch, Operand::Role::output);
   options.status = status.view();
+  // Against a fence, since LAPACK may stray from what it is given.
+  const std::size_t bytes = workspace_size(ctx(), op, input_views, output_views, options);
+  const Tensor workspace = fenced_bytes(ctx(), static_cast<Index>(bytes));
+  ctx().set_workspace({static_cast<std::byte*>(workspace.view().data()), bytes});
   shoal::apply(ctx(), op, input_views, output_views, options);
+  ctx().set_workspace({});
 
   Results results;
   for (const Operand& input : given) EXPECT_TRUE(input.is_unchanged());
