@@ -63,8 +63,11 @@ class CarefulSolver {
       const Status::Code status = attempt(systems, done);
       if (status == Status::ok) return status;
       if (first_status != Status::ok) return first_status;
-      if (!system_.rescale_by_means(a)) return status;
-      first_status = status;
+      // The libraries turn a subnormal pivot into NaN, so that verdict needs a second opinion.
+      if (done.pivots == nullptr || status != Status::non_finite || pivot_status() == Status::ok) {
+        if (!system_.rescale_by_means(a)) return status;
+        first_status = status;
+      }
       stage(b);
       done = {};
     }

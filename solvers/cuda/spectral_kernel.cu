@@ -6,6 +6,7 @@
 
 #include "solvers/cuda/spectral_job.hpp"
 #include "solvers/cuda/thread_numbers.cuh"
+#include "solvers/parts.hpp"
 #include "src/cuda/team.cuh"
 // Written in the terms of thread_numbers.cuh.
 #include "solvers/spectral/decomposition-inl.hpp"
@@ -38,9 +39,10 @@ struct Decompose {
                               : job.placement(job.capacity, i));
     const Decomposition matrix(job.task, work);
 
-    // A matrix on which the library did not converge starts again.
+    // A matrix on which the library did not converge, or gave NaN, starts again.
     const bool is_factored = job.stage == SpectralStage::after_library &&
-                             (job.task.kind == Kind::qr || job.info[i] == 0);
+                             (job.task.kind == Kind::qr || job.info[i] == 0) &&
+                             is_finite_so_far(matrix, work);
     if (!is_factored) {
       load(job.a[i], matrix.input(0));
       load(job.b[i], matrix.input(1));
@@ -63,6 +65,27 @@ struct Decompose {
   static __device__ void load(const Stack<const T>& from, const numbers::Grid<T>& to) {
     share_entries(Team(), from, [&](int row, int col) { to.set(row, col, from(row, col)); });
     Team().sync();
+  }
+
+  template <class U>
+  static __device__ bool is_finite(const numbers::Grid<U>& grid) {
+    bool finite = true;
+    share(Team(), grid.cols, grid.rows,
+          [&](int col, int row) { finite &= is_finite_value(grid.get(row, col)); });
+    return !Team().any(!finite);
+  }
+
+  /// Of what the library wrote. Its `info` does not tell.
+  [[nodiscard]] __device__ bool is_finite_so_far(const Decomposition& matrix,
+                                                 const Work& work) const {
+    const int order = job.task.order();
+    if (job.task.kind == Kind::qr) {
+      return is_finite(matrix.a()) && is_finite(numbers::grid_in(work, work.left_taus, order, 1));
+    }
+    if (!is_finite(numbers::Grid<R>{work.values, order, 1, 1, 0})) return false;
+    if (job.task.first < 0) return true;
+    return job.task.kind == Kind::eigh ? is_finite(matrix.a())
+                                       : is_finite(matrix.left()) && is_finite(matrix.right());
   }
 
   __device__ void point_to(const Work& work, int i) const {

@@ -58,6 +58,17 @@ TEST_P(Routes, LargeMatricesKeepTheirStatuses) {
   }
 }
 
+TEST_P(Routes, ASubnormalPivotBeforeAZeroOneIsSingular) {
+  for (const Index n : {4, 30}) {
+    Array a = filled({n, n}, 1);
+    for (Index i = 0; i < n; ++i) a(i, 0) = a(i, 1) = i == 0 ? 1 : 0;
+    a(1, 1) = smallest(dtype()) / 4;
+    for (const Op* op : {&inverse_op(), &solve_op()}) {
+      EXPECT_TRUE(solves(random().problem_around(*op, a), {}, {Status::singular}));
+    }
+  }
+}
+
 TEST_P(Routes, MoreRightSidesThanOneCallTakes) {
   const Array a = stack({diagonal({2, 4}), matrix({{0, 1}, {1, 1}})});
   const Array x = random().integers({2, 2, 65540}, 9);

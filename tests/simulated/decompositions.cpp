@@ -76,12 +76,14 @@ struct StandIn {
       V* const a = all + i * n * n;
       require_input(a, n, n, lda);
       const bool has_vectors = job == CUSOLVER_EIG_MODE_VECTOR;
+      // cuSOLVER has returned NaN for finite matrices, and reported success.
+      const bool misreports = std::lround(std::real(*host(a)) * 1000) % 7 == 5;
       const bool converged =
           !(is_jacobi && stalls(a)) &&
           Lapack::heevd(has_vectors ? 'V' : 'N', triangle == CUBLAS_FILL_MODE_LOWER ? 'L' : 'U', n,
                         host(a), values + i * n, HostWork(n, n));
       info[i] = converged ? 0 : n + 1;
-      if (!converged || !has_vectors) spoil(a, Long{n} * n);
+      if (!converged || !has_vectors || misreports) spoil(a, Long{n} * n);
       if (i == 0) spoil(work, size);
     });
     return CUSOLVER_STATUS_SUCCESS;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <vector>
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
@@ -47,6 +48,15 @@ void factor(Getrf<T>* routine, int n, T* a, int lda, int* pivots, int* info) {
             "LU was given a non-finite matrix, for which it may return anything");
   }
   routine(n, n, a, lda, pivots, info);
+  for (Long k = 0; k < n; ++k) {  // NVIDIA's LU has no guard for a subnormal pivot.
+    R* const pivot = reinterpret_cast<R*>(a + k * (lda + 1));
+    const R size = std::abs(pivot[0]) + std::abs(pivot[sizeof(T) / sizeof(R) - 1]);
+    if (size == 0) return;
+    if (std::isnormal(size)) continue;
+    pivot[0] = std::numeric_limits<R>::quiet_NaN();
+    *info = 0;
+    return;
+  }
 }
 
 template <class T>

@@ -108,6 +108,7 @@ TEST_P(Promises, ANonFiniteMatrixFailsAlone) {
         EXPECT_TRUE(std::ranges::all_of(failed.values(), [&](Scalar value) {
           return is_rank ? value == 0.0 : std::isnan(value.real());
         }));
+        if (!is_own_kernel() && !is_simulated()) continue;  // Libraries promise accuracy only.
         EXPECT_TRUE(same_bits(results.outputs[i].select({0, 3}), clean.outputs[i].select({0, 3})));
       }
     }
