@@ -2,28 +2,55 @@
 
 #include <cuda.h>
 
+#include <map>
+#include <mutex>
+
 #include "src/fail.hpp"
 
 namespace shoal::cuda {
 namespace {
 
-/// Found at run time, since a program that links the driver cannot start without one.
-struct Driver {
-  decltype(&cuCtxGetCurrent) get_current = nullptr;
-  decltype(&cuCtxSetCurrent) set_current = nullptr;
+template <class Routine>
+Routine find_in_driver(const char* name) {
+  void* routine = nullptr;
+  cudaGetDriverEntryPointByVersion(name, &routine, 12000, cudaEnableDefault);
+  return reinterpret_cast<Routine>(routine);
+}
+
+/// Found at run time, since a program that links the driver cannot start without one. The runtime's
+/// cudaSetDevice will not do: it cannot give back a thread that had no GPU without starting one.
+class Driver {
+ public:
+  /// Returns whether it could.
+  bool enter(int device, CUcontext& previous) {
+    if (!get_current_ || !set_current_ || !get_device_ || !retain_) return false;
+    const std::lock_guard lock(mutex_);
+    CUcontext& context = contexts_[device];
+    CUdevice handle = 0;
+    if (context == nullptr && (get_device_(&handle, device) != CUDA_SUCCESS ||
+                               retain_(&context, handle) != CUDA_SUCCESS)) {
+      return false;
+    }
+    return get_current_(&previous) == CUDA_SUCCESS && set_current_(context) == CUDA_SUCCESS;
+  }
+
+  void leave(CUcontext previous) const { set_current_(previous); }
+
+ private:
+#define SHOAL_ROUTINE(NAME, MEMBER) \
+  decltype(&(NAME)) MEMBER = find_in_driver<decltype(&(NAME))>(#NAME)
+  SHOAL_ROUTINE(cuCtxGetCurrent, get_current_);
+  SHOAL_ROUTINE(cuCtxSetCurrent, set_current_);
+  SHOAL_ROUTINE(cuDeviceGet, get_device_);
+  SHOAL_ROUTINE(cuDevicePrimaryCtxRetain, retain_);
+#undef SHOAL_ROUTINE
+  std::mutex mutex_;
+  /// Each GPU's primary context, which is the runtime's too. It is held for good, as there.
+  std::map<int, CUcontext> contexts_;
 };
 
-const Driver& driver() {
-  static const Driver routines = [] {
-    const auto find = [](const char* name) {
-      void* routine = nullptr;
-      cudaGetDriverEntryPointByVersion(name, &routine, 12000, cudaEnableDefault);
-      return routine;
-    };
-    const Driver found{reinterpret_cast<decltype(Driver::get_current)>(find("cuCtxGetCurrent")),
-                       reinterpret_cast<decltype(Driver::set_current)>(find("cuCtxSetCurrent"))};
-    return found.set_current != nullptr ? found : Driver{};
-  }();
+Driver& driver() {
+  static Driver& routines = *new Driver;  // A tensor may be freed at exit.
   return routines;
 }
 
@@ -52,9 +79,9 @@ DeviceScope::DeviceScope(int device, std::nothrow_t) noexcept {
   error_ = cudaGetDevice(&current);
   if (error_ != cudaSuccess || current == device) return;
   CUcontext context = nullptr;
-  switched_ = driver().get_current != nullptr && driver().get_current(&context) == CUDA_SUCCESS;
+  switched_ = driver().enter(device, context);
   previous_ = context;
-  error_ = switched_ ? cudaSetDevice(device) : cudaErrorInitializationError;
+  if (!switched_) error_ = cudaErrorDevicesUnavailable;
 }
 
 DeviceScope::DeviceScope(int device) : DeviceScope(device, std::nothrow) {
@@ -62,8 +89,7 @@ DeviceScope::DeviceScope(int device) : DeviceScope(device, std::nothrow) {
 }
 
 DeviceScope::~DeviceScope() {
-  // cudaSetDevice would start the previous GPU, even if that was only the default.
-  if (switched_) driver().set_current(static_cast<CUcontext>(previous_));
+  if (switched_) driver().leave(static_cast<CUcontext>(previous_));
 }
 
 void Queue::copy(void* to, const void* from, std::size_t bytes) const {

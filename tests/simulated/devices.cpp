@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <map>
+#include <string_view>
 
 #include "tests/simulated/device.hpp"
 
@@ -16,14 +18,25 @@ namespace {
 thread_local int current = 0;
 std::atomic<std::int64_t> uses_of_first = 0;
 
-/// A context is the ordinal of its GPU. That makes null the first one, as it is by default.
+/// A context is one more than the ordinal of its GPU. Without one, a thread is on the first.
 CUresult get_context(CUcontext* context) {
-  *context = std::bit_cast<CUcontext>(std::intptr_t{current});
+  *context = std::bit_cast<CUcontext>(std::intptr_t{current == 0 ? 0 : current + 1});
   return CUDA_SUCCESS;
 }
 
 CUresult set_context(CUcontext context) {
-  current = static_cast<int>(std::bit_cast<std::intptr_t>(context));
+  current = context == nullptr ? 0 : static_cast<int>(std::bit_cast<std::intptr_t>(context)) - 1;
+  return CUDA_SUCCESS;
+}
+
+CUresult get_device(CUdevice* device, int ordinal) {
+  *device = ordinal;
+  return CUDA_SUCCESS;
+}
+
+CUresult retain_context(CUcontext* context, CUdevice device) {
+  if (device == 0) ++uses_of_first;
+  *context = std::bit_cast<CUcontext>(std::intptr_t{device + 1});
   return CUDA_SUCCESS;
 }
 
@@ -82,9 +95,12 @@ cudaError_t cudaSetDevice(int device) {
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** routine, unsigned,
                                              unsigned long long, cudaDriverEntryPointQueryResult*) {
-  const bool gets = std::strcmp(name, "cuCtxGetCurrent") == 0;
-  require(gets || std::strcmp(name, "cuCtxSetCurrent") == 0, "unknown routine of the driver");
-  *routine = gets ? reinterpret_cast<void*>(get_context) : reinterpret_cast<void*>(set_context);
+  const std::map<std::string_view, void*> routines{
+      {"cuCtxGetCurrent", reinterpret_cast<void*>(get_context)},
+      {"cuCtxSetCurrent", reinterpret_cast<void*>(set_context)},
+      {"cuDeviceGet", reinterpret_cast<void*>(get_device)},
+      {"cuDevicePrimaryCtxRetain", reinterpret_cast<void*>(retain_context)}};
+  *routine = routines.at(name);
   return cudaSuccess;
 }
 
