@@ -31,8 +31,9 @@ Exit status: 0 done; 1 done, but some matrices failed; 2 bad usage or input;
 3 a failure of the machine (disk, memory, device, network); 75 stopped early, and resumable.)";
 
 constexpr const char* kStatusHelp =
-    "A matrix that fails gets NaN and leaves the others alone; the exit status is then 1.\n"
-    "In the --status file, 0 is ok, 1 singular and 3 non-finite.\n";
+    "A matrix that fails gets NaN (but lu keeps singular factors), and the exit status is 1.\n"
+    "In the --status file, 0 is ok, 1 singular, 2 not positive definite, 3 non-finite,\n"
+    "4 not converged and 5 invalid pivots.\n";
 
 /// Adds an option whose text goes to `take`, which throws InvalidArgument to refuse it.
 CLI::Option* add(CLI::App& app, const std::string& name, const std::string& type,
@@ -126,9 +127,10 @@ std::string op_footer(const Op& op) {
   for (const OperandSpec& input : op.inputs) example += fmt::format(" {}.npy", input.name);
   for (const OperandSpec& output : op.outputs) example += fmt::format(" -o {}.npy", output.name);
   return fmt::format(
-      "Shapes: {} -> {}.\nThe leading axes are the batch; they broadcast, and dtypes are promoted, "
-      "as in NumPy.\n{}\nExample:\n  {}",
-      shapes_of(op.inputs), shapes_of(op.outputs), op.reports_status ? kStatusHelp : "", example);
+      "Shapes: {} -> {}.\n{}Dtypes are promoted as in NumPy.\n{}\nExample:\n  {}",
+      shapes_of(op.inputs), shapes_of(op.outputs),
+      op.split_axes == nullptr ? "The leading axes are the batch, and broadcast.\n" : "",
+      op.reports_status ? kStatusHelp : "", example);
 }
 
 void add_op_option(CLI::App& app, const OptionSpec& spec, OptionValue& value) {

@@ -36,21 +36,6 @@ std::vector<std::complex<double>> given_scalars(const RunOp& command) {
   return scalars;
 }
 
-ScalarType promote_inputs(const RunOp& command, std::span<const ScalarType> inputs) {
-  const bool any_floating = std::ranges::any_of(inputs, &ScalarType::is_floating);
-  ScalarType type = any_floating ? kFloat32 : ScalarType{Kind::boolean, 1};
-  for (const ScalarType own : inputs) {
-    type = promote(type, own.is_floating() || !command.op->reports_status ? own : kFloat64);
-  }
-  if (has_integers(*command.op)) return type;
-  // Scalars count as Python's float and complex do: they change the kind, not the precision.
-  for (const std::complex<double> scalar : given_scalars(command)) {
-    if (!type.is_floating()) type = kFloat64;
-    if (scalar.imag() != 0) type = promote(type, kComplex64);
-  }
-  return type;
-}
-
 void check_conversion(const RunOp& command, const npy::Reader& input) {
   const ScalarType type = input.header().type;
   const bool drops_imaginary = type.kind == Kind::complex && !is_complex(*command.dtype);
@@ -79,6 +64,29 @@ std::optional<DType> smallest_for(ScalarType type, std::span<const DType> dtypes
   return std::nullopt;
 }
 
+ScalarType promote_inputs(const RunOp& command, std::span<const ScalarType> inputs) {
+  const bool any_floating = std::ranges::any_of(inputs, &ScalarType::is_floating);
+  ScalarType type = any_floating ? kFloat32 : ScalarType{Kind::boolean, 1};
+  for (const ScalarType own : inputs) {
+    type = promote(type, own.is_floating() || !command.op->reports_status ? own : kFloat64);
+  }
+  if (has_integers(*command.op)) return type;
+  // Scalars count as Python's float and complex do: they change the kind, not the precision.
+  for (const std::complex<double> scalar : given_scalars(command)) {
+    if (!type.is_floating()) type = kFloat64;
+    if (scalar.imag() != 0) type = promote(type, kComplex64);
+  }
+  return type;
+}
+
+DType dtype_for(const Op& op, ScalarType type) {
+  if (const std::optional<DType> own = smallest_for(type, op.dtypes)) return *own;
+  if (!type.is_floating() && std::ranges::count(op.dtypes, DType::float64) > 0)
+    return DType::float64;
+  // A type that the op does not take is passed on, for describe() to refuse by name.
+  return smallest_for(type, kAllDTypes).value();
+}
+
 NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inputs) {
   const Op& op = *command.op;
   const auto has_own_dtype = [&](std::size_t i) {
@@ -93,19 +101,16 @@ NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inpu
   }
   NumberTypes types;
   const ScalarType type = promote_inputs(command, promoted);
-  std::optional<DType> shared = command.dtype ? command.dtype : smallest_for(type, op.dtypes);
+  const DType shared = command.dtype ? *command.dtype : dtype_for(op, type);
   if (!command.dtype && !type.is_floating()) {
     types.is_exact_product = is_product(op);
-    const bool is_widened =
-        shared && npy::scalar_type_of(*shared) != type && type.kind != Kind::boolean;
+    const bool is_widened = smallest_for(type, op.dtypes) && npy::scalar_type_of(shared) != type &&
+                            type.kind != Kind::boolean;
     if (types.is_exact_product || is_widened) types.stands_for = type;
-    if (!shared && std::ranges::count(op.dtypes, DType::float64) > 0) shared = DType::float64;
   }
-  // A type that the op does not take is passed on, for describe() to refuse by name.
-  if (!shared) shared = smallest_for(type, kAllDTypes);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const ScalarType own = inputs[i].header().type;
-    DType dtype = has_own_dtype(i) ? smallest_for(own, kAllDTypes).value() : shared.value();
+    DType dtype = has_own_dtype(i) ? smallest_for(own, kAllDTypes).value() : shared;
     // Pivots, for one, come as integers of any width.
     if (has_own_dtype(i) && !own.is_floating()) dtype = op.inputs[i].dtype.value_or(dtype);
     types.inputs.push_back(dtype);

@@ -25,6 +25,12 @@ struct NumberTypes {
 std::optional<DType> smallest_for(npy::ScalarType type, std::span<const DType> dtypes);
 
 /// Promotes as NumPy does, and for ops with a status as numpy.linalg does.
+npy::ScalarType promote_inputs(const RunOp& command, std::span<const npy::ScalarType> inputs);
+
+/// What an op computes in, for inputs that promote to `type`.
+DType dtype_for(const Op& op, npy::ScalarType type);
+
+/// Both of those, for a command's files.
 NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inputs);
 
 /// The type of the file that receives an output of `dtype`.

@@ -8,7 +8,6 @@
 #include <csignal>
 #include <utility>
 
-#include "shoal/op.hpp"
 #include "src/fail.hpp"
 
 namespace shoal::cli {
@@ -18,8 +17,7 @@ constexpr std::array kStopSignals{SIGTERM, SIGUSR1};
 
 // A signal handler can reach nothing but globals.
 std::atomic<int> stop_signal;
-/// One for each output and the status, and one for each pass that a reduction can take.
-std::array<std::atomic<const char*>, kMaxOperands + 1 + kMaxRank> registered;
+std::array<std::atomic<const char*>, kMaxTemporaryPaths> registered;
 
 void request_stop(int signal) { stop_signal = signal; }
 

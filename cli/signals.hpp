@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 
 namespace shoal::cli {
@@ -12,6 +13,9 @@ void catch_signals();
 
 /// For work that cannot be resumed: a request to stop, even an earlier one, ends the program.
 void end_on_stop_requests();
+
+/// The most that can exist at once. Each is an output, which also holds two open files.
+inline constexpr std::size_t kMaxTemporaryPaths = 256;
 
 /// A path that is removed when this object goes, or a signal ends the program.
 class TemporaryPath {

@@ -13,7 +13,8 @@ constexpr std::array<OperandSpec, 3> kOutputs{
 // A choice, because a flag on a command line can only be turned on.
 constexpr std::array<std::string_view, 2> kAnswers{"false", "true"};
 constexpr std::array<OptionSpec, 1> kOptions{
-    {{"full_matrices", "Whether u and vh are square", choice_value(true), kAnswers}}};
+    {{"full_matrices", "Whether u and vh are square, or else r is min(m, n)", choice_value(true),
+      kAnswers}}};
 
 }  // namespace
 

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "cli/script/script.hpp"
+#include "cli/signals.hpp"
 #include "cli/values.hpp"
 #include "shoal/catalogue.hpp"
 #include "src/fail.hpp"
@@ -31,7 +32,9 @@ std::vector<const toml::node*> items_of(const toml::node& node) {
 
 /// Throws the words that complete "must be ...".
 OptionValue option_value(const OptionSpec& spec, const toml::node& node) {
-  const auto text = node.value_exact<std::string>();
+  auto text = node.value_exact<std::string>();
+  if (node.is_boolean())
+    text = fmt::to_string(node.as_boolean()->get());  // Some choices are these.
   switch (spec.kind()) {
     case OptionKind::choice:
       return static_cast<std::int64_t>(parse_choice(text.value_or(""), spec.choices));
@@ -70,6 +73,15 @@ class ScriptReader {
     }
     script_.inputs = read_files(document, "inputs");
     script_.outputs = read_files(document, "outputs");
+    if (script_.outputs.size() > kMaxTemporaryPaths) {
+      script_.refuse(line_of(*document.get("outputs")),
+                     fmt::format("a job has at most {} outputs", kMaxTemporaryPaths));
+    }
+    for (const auto& [variable, path] : script_.outputs) {
+      std::error_code absent;
+      if (std::filesystem::equivalent(path, script_.path, absent))
+        script_.refuse(variable.line, "this output would replace the job file");
+    }
   }
 
  private:
@@ -132,7 +144,11 @@ class ScriptReader {
     const Op& op = op_named(word(required(table, "op"), "the op"));
     step.op = &op;
     std::vector<std::string> keys{"op", "inputs", "outputs"};
-    if (op.reports_status) keys.emplace_back("status");
+    if (op.reports_status) {
+      keys.emplace_back("status");
+    } else if (const toml::node* const status = table.get("status")) {
+      script_.refuse(line_of(*status), fmt::format("{} cannot fail, so it has no status", op.name));
+    }
     for (const OptionSpec& spec : op.options) keys.emplace_back(spec.name);
     check_keys(table, fmt::format("setting of {} called", op.name), keys);
 

@@ -33,8 +33,7 @@ class Runner {
     if (action.call.op != nullptr)
       script_.at_line(action.line, [&] { failures = compute(action); });
     if (failures.count() > 0 && comm_.rank() == 0) {
-      print_note(fmt::format("{}:{}: {}: {}. Their results are NaN", script_.path, action.line,
-                             action.call.op->name,
+      print_note(fmt::format("{}:{}: {}: {}", script_.path, action.line, action.call.op->name,
                              to_string(failures, schedule_.slots[*action.status].shape.count())));
     }
     for (const std::size_t slot : action.saves) save(schedule_.slots[slot]);

@@ -55,24 +55,46 @@ class Planner {
     script_.refuse(name.line, no_such("variable", name.text, known));
   }
 
-  /// The dtype of the inputs that must have the same one, promoted as in NumPy.
-  DType shared_dtype(const WrittenStep& step, const Options& options) {
-    const bool takes_integers = !std::ranges::all_of(step.op->dtypes, is_floating);
-    std::optional<npy::ScalarType> type;
-    bool has_fraction = false;
+  /// A file promotes by its own type, which may be narrower than any dtype.
+  npy::ScalarType type_of(std::size_t number) {
+    const Slot& value = slot(number);
+    return value.reader ? schedule_.readers[*value.reader].header().type
+                        : npy::scalar_type_of(value.dtype);
+  }
+
+  /// The dtype of the operands that must have the same one, promoted as in NumPy.
+  DType shared_dtype(const WrittenStep& step, const Options& options,
+                     std::optional<std::size_t> old) {
+    std::vector<npy::ScalarType> types;
+    if (old) types.push_back(type_of(*old));
+    std::optional<DType> numbers;
     for (int i = 0; i < std::ssize(step.inputs); ++i) {
       if (!own_dtypes(*step.op, i, options).empty()) continue;
       if (const auto* const number = std::get_if<Number>(&step.inputs[i])) {
-        has_fraction |= !std::holds_alternative<std::int64_t>(number->value());
-        continue;
+        const bool is_whole = std::holds_alternative<std::int64_t>(number->value());
+        numbers = is_whole ? numbers.value_or(DType::int64) : DType::float64;
+      } else {
+        types.push_back(type_of(find(std::get<Word>(step.inputs[i]))));
       }
-      const DType dtype = slot(find(std::get<Word>(step.inputs[i]))).dtype;
-      const npy::ScalarType own =
-          npy::scalar_type_of(takes_integers || is_floating(dtype) ? dtype : DType::float64);
-      type = promote(type.value_or(own), own);
     }
-    if (!type || (has_fraction && !type->is_floating())) return DType::float64;
-    return smallest_for(*type, kAllDTypes).value();
+    // A number counts only if it is of a higher kind than every variable.
+    const auto holds_numbers = [&](npy::ScalarType type) {
+      return type.is_floating() || (numbers == DType::int64 && type.kind != npy::Kind::boolean);
+    };
+    if (numbers && std::ranges::none_of(types, holds_numbers))
+      types.push_back(npy::scalar_type_of(*numbers));
+    RunOp command;
+    command.op = step.op;
+    command.options = options;
+    return dtype_for(*step.op, promote_inputs(command, types));
+  }
+
+  /// An input of a fixed dtype, such as pivots, may come from a file of integers of any width.
+  std::size_t with_own_dtype(std::size_t input, std::optional<DType> fixed) {
+    Slot& file = slot(input);
+    if (!fixed || !file.reader || file.dtype == *fixed || is_floating(file.dtype)) return input;
+    return add_slot(
+        {file.name, next_outside_id(), file.line, *fixed, file.shape, std::nullopt, file.reader});
   }
 
   std::size_t add_constant(const Number& number, DType dtype, int line) {
@@ -112,12 +134,23 @@ class Planner {
     }
   }
 
+  [[nodiscard]] std::size_t old_values_for(const WrittenStep& step) const {
+    const auto& [name, line] = step.outputs[0];
+    if (!names_.contains(name)) {
+      script_.refuse(
+          line, fmt::format("beta is not 0, but '{}' has no old values for it to scale", name));
+    }
+    return names_.at(name);
+  }
+
   void add_step(const WrittenStep& step) {
     check_counts(step);
     const CallPrototype call{.op = step.op, .named = step.options};
     Options options;
     script_.at_line(step.line, [&] { options = call.options(); });
-    const DType shared = shared_dtype(step, options);
+    std::optional<std::size_t> old;
+    if (accumulates(*step.op, options)) old = old_values_for(step);
+    const DType shared = shared_dtype(step, options, old);
     std::vector<std::size_t> inputs;
     for (int i = 0; i < std::ssize(step.inputs); ++i) {
       const auto* const name = std::get_if<Word>(&step.inputs[i]);
@@ -125,11 +158,11 @@ class Planner {
         inputs.push_back(add_constant(std::get<Number>(step.inputs[i]), shared, step.line));
       } else {
         const bool keeps_own = !own_dtypes(*step.op, i, options).empty();
-        inputs.push_back(keeps_own ? find(*name) : converted(find(*name), shared, step.line));
+        inputs.push_back(keeps_own ? with_own_dtype(find(*name), step.op->inputs[i].dtype)
+                                   : converted(find(*name), shared, step.line));
       }
     }
-    std::optional<std::size_t> old;
-    if (accumulates(*step.op, options)) old = find(step.outputs[0]);
+    if (old) old = converted(*old, shared, step.line);
     std::vector<std::string> names;
     names.reserve(step.outputs.size());
     for (const Word& output : step.outputs) names.push_back(output.text);
@@ -222,11 +255,11 @@ class Planner {
       script_.refuse(line,
                      fmt::format("'{}' cannot be both a factor and what is added to", values.name));
     }
-    if (values.dtype != geometry.output_dtypes[0] || values.shape != geometry.output_shape(0)) {
-      script_.refuse(line, fmt::format("'{}' is {} {}, but the result that is added to it is {} {}",
-                                       values.name, name_of(values.dtype), to_string(values.shape),
-                                       name_of(geometry.output_dtypes[0]),
-                                       to_string(geometry.output_shape(0))));
+    if (values.shape != geometry.output_shape(0)) {
+      script_.refuse(
+          line,
+          fmt::format("'{}' has shape {}, but the result that is added to it has shape {}",
+                      values.name, to_string(values.shape), to_string(geometry.output_shape(0))));
     }
   }
 

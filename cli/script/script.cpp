@@ -36,8 +36,9 @@ std::string no_such(std::string_view kind, std::string_view name,
   const std::string_view start = name.substr(0, 64);
   // An abbreviation, such as inv, is nearer to its word than to any other short one.
   const auto distance = [&](std::string_view other) {
-    return start.size() > 1 && other.starts_with(start) ? 1
-                                                        : edit_distance(start, other.substr(0, 64));
+    return start.size() > 1 && (other.starts_with(start) || other.ends_with(start))
+               ? 1
+               : edit_distance(start, other.substr(0, 64));
   };
   return fmt::format("{}; did you mean '{}'?", text, std::ranges::min(known, {}, distance));
 }

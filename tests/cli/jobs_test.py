@@ -65,6 +65,30 @@ class Jobs(ProgramTest):
         self.assert_same(self.load("h.npy"), b / 2)
         self.assert_close(self.load("c.npy"), 0.5 * 6 * np.cov(3.0 * a.T, bias=True))
 
+    def test_numbers_and_narrow_files_promote_as_in_numpy(self):
+        a, b, c = np.array([True, False]), np.array([3, 4], np.int16), self.random(2, np.float32)
+        for name, values in zip("abc", (a, b, c)):
+            self.save(f"{name}.npy", values)
+        steps = ("add", ["a", 1], "x"), ("add", ["b", "c"], "y"), ("add", [2**53, 1], "z")
+        self.run_job(job(*steps, inputs="abc", outputs="xyz"))
+        self.assert_same(self.load("x.npy"), np.array([2, 1]))
+        self.assert_same(self.load("y.npy"), b + c)
+        self.assert_same(self.load("z.npy"), np.array(2**53 + 1))
+
+    def test_pivots_boolean_choices_wider_old_values_and_many_outputs(self):
+        self.save("a.npy", np.diag([2, 4]).astype(np.float32))
+        self.save("p.npy", np.array([1, 2]))
+        self.save("b.npy", np.array([0.1, 8]))
+        steps = [
+            ("lu_solve_vector", ["a", "p", "b"], "x"),
+            ("svd", ["a"], ["u", "s", "v"], "full_matrices = false"),
+            ("matvec", ["a", "s"], "b", "beta = 1"),
+            *(("add", ["x", i], name) for i, name in enumerate("cdefghijklmn")),
+        ]
+        self.run_job(job(*steps, inputs="apb", outputs="xusvbcdefghijklmn"), ranks=2)
+        self.assert_close(self.load("n.npy"), np.array([11.05, 13]))
+        self.assert_close(self.load("b.npy"), np.array([8.1, 16]))
+
     def test_empty_and_untouched_inputs(self):
         self.save("a.npy", np.zeros((0, 3, 3)))
         self.save("b.npy", np.arange(5))
@@ -81,9 +105,7 @@ class Jobs(ProgramTest):
         done = self.run_job(job(*steps, outputs="xs"), ranks=3, status=1)
         self.assertEqual(
             messages(done.stderr),
-            [
-                "shoal: job.toml:4: inverse: 1 of 9 matrices failed: 7 (singular). Their results are NaN"
-            ],
+            ["shoal: job.toml:4: inverse: 1 of 9 matrices failed: 7 (singular)"],
         )
         self.assertEqual(list(self.load("s.npy")), [0] * 7 + [1, 0])
         self.assertTrue(np.isnan(self.load("x.npy")[7]).all())
@@ -134,8 +156,13 @@ class Jobs(ProgramTest):
             (
                 job(("matmul", ["a", "a"], "b", "beta = 1"), inputs="ab"),
                 "job.toml:4:",
-                "'b' is int8",
+                "'b' has shape",
             ),
+            (job(("matmul", ["a", "a"], "x", "beta = 1")), "job.toml:7:", "no old values"),
+            (job(("add", ["a", 1], "x", 'status = "s"')), "job.toml:8:", "add cannot fail"),
+            (job(("cast", ["a"], "x", 'dtype = "int8"')), "job.toml:8:", "mean 'out_dtype'?"),
+            (job(first).replace(b"x.npy", b"job.toml"), "job.toml:2:", "replace the job file"),
+            (job(first, outputs=[f"v{i}" for i in range(257)]), "at most 256 outputs"),
             (job(first, inputs="az"), "job.toml:1:", "z.npy"),
             (job(first).replace(b"x.npy", b"no/x.npy"), "job.toml:2:", "no/x.npy"),
             (job(first).replace(b"[[step]]", b"[[steps]]"), "job.toml:4:", "did you mean 'step'?"),
