@@ -7,6 +7,9 @@ function(instrument_libraries)
   foreach(target shoal shoal_distributed shoal_simulated shoal_c allocation_test faults_test)
     target_compile_options(${target} PRIVATE -fsanitize=address -O1 -g1 -UNDEBUG -w)
   endforeach()
+  # Unrolled kernels would take minutes each to compile with inline checks and scoped variables.
+  target_compile_options(shoal PRIVATE
+    -fno-sanitize-address-use-after-scope --param=asan-instrumentation-with-call-threshold=0)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     target_compile_options(shoal PRIVATE -march=haswell -maes -DHWY_COMPILE_ONLY_STATIC)
   endif()

@@ -61,14 +61,13 @@ class Bundle:
                 self.add_binary(path, f"lib/{soname}")
 
     def add_programs(self) -> None:
-        targets = {Path(path).name for path in self.programs_of_tests()} - {"shoal"}
-        targets.add("shoal_gpu_race")
+        programs = self.programs_of_tests() | {"bin/shoal", "benchmarks/gpu/shoal_gpu_race"}
+        targets = {Path(path).name for path in programs} - {"shoal"}
         jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", str(len(os.sched_getaffinity(0))))
         command = ["cmake", "--build", str(self.build), "--parallel", jobs, "--target"]
         subprocess.run([*command, "shoal_cli", *sorted(targets)], check=True)
-        for name in ("shoal", *targets):
-            (path,) = (path for path in self.build.rglob(name) if path.is_file())
-            self.add_binary(path, f"bin/{name}")
+        for path in sorted(programs):
+            self.add_binary(self.build / path, f"bin/{Path(path).name}")
 
     def add_open_mpi(self) -> None:
         launcher = Path(self.cache["MPIEXEC_EXECUTABLE"]).resolve()
