@@ -82,7 +82,10 @@ template <class T>
 Status::Code TileSolver<T>::pivot_status() const {
   for (int k = 0; k < n_; ++k) {
     if (panels_.pivot_sizes()[k] == 0) return Status::singular;
-    if (!std::isfinite(panels_.pivot_sizes()[k])) return Status::non_finite;
+    if (std::isfinite(panels_.pivot_sizes()[k])) continue;
+    // A subnormal pivot has no reciprocal, and in a scaled matrix it is as good as zero.
+    const bool follows_subnormal = k > 0 && !std::isnormal(panels_.pivot_sizes()[k - 1]);
+    return follows_subnormal ? Status::singular : Status::non_finite;
   }
   return Status::ok;
 }

@@ -37,6 +37,7 @@ class Driver {
   void leave(CUcontext previous) const { set_current_(previous); }
 
  private:
+// NOLINTNEXTLINE(bugprone-macro-parentheses): MEMBER is being declared
 #define SHOAL_ROUTINE(NAME, MEMBER) \
   decltype(&(NAME)) MEMBER = find_in_driver<decltype(&(NAME))>(#NAME)
   SHOAL_ROUTINE(cuCtxGetCurrent, get_current_);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <type_traits>
 #include <vector>
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
@@ -50,7 +51,7 @@ void factor(Getrf<T>* routine, int n, T* a, int lda, int* pivots, int* info) {
   routine(n, n, a, lda, pivots, info);
   for (Long k = 0; k < n; ++k) {  // NVIDIA's LU has no guard for a subnormal pivot.
     R* const pivot = reinterpret_cast<R*>(a + k * (lda + 1));
-    const R size = std::abs(pivot[0]) + std::abs(pivot[sizeof(T) / sizeof(R) - 1]);
+    const R size = std::abs(pivot[0]) + std::abs(pivot[std::is_same_v<T, R> ? 0 : 1]);
     if (size == 0) return;
     if (std::isnormal(size)) continue;
     pivot[0] = std::numeric_limits<R>::quiet_NaN();
