@@ -37,7 +37,7 @@ class Driver {
   void leave(CUcontext previous) const { set_current_(previous); }
 
  private:
-// NOLINTNEXTLINE(bugprone-macro-parentheses): MEMBER is being declared
+// NOLINTBEGIN(bugprone-macro-parentheses): MEMBER is being declared
 #define SHOAL_ROUTINE(NAME, MEMBER) \
   decltype(&(NAME)) MEMBER = find_in_driver<decltype(&(NAME))>(#NAME)
   SHOAL_ROUTINE(cuCtxGetCurrent, get_current_);
@@ -45,6 +45,7 @@ class Driver {
   SHOAL_ROUTINE(cuDeviceGet, get_device_);
   SHOAL_ROUTINE(cuDevicePrimaryCtxRetain, retain_);
 #undef SHOAL_ROUTINE
+  // NOLINTEND(bugprone-macro-parentheses)
   std::mutex mutex_;
   /// Each GPU's primary context, which is the runtime's too. It is held for good, as there.
   std::map<int, CUcontext> contexts_;
