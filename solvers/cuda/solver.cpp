@@ -98,11 +98,11 @@ class Solver {
     // A doubtful solution is tested against the inverse, which one block is slow to find for a
     // large matrix. In single precision that is often needed.
     const int largest_own_inverse = sizeof(Real<T>) == sizeof(float) ? 128 : kMaxBatchedSize;
-    library_inverts_ = all_.inverts || (!all_.exact && n() > largest_own_inverse);
+    const bool library_inverts = all_.inverts || (!all_.exact && n() > largest_own_inverse);
     arrays_.factors = arena.take<T*>(part_size_);
     // Taken either way, so that the size does not depend on the options.
     T** const inverses = arena.take<T*>(part_size_);
-    arrays_.inverses = library_inverts_ ? inverses : nullptr;
+    arrays_.inverses = library_inverts ? inverses : nullptr;
     arrays_.sides_per_call =
         static_cast<int>(std::min(kMaxVendorCount, kMaxBlasInt / std::max(n(), 1)));
     arrays_.sides = arena.take<T*>(part_size_ * ceil_div(all_.sides(), arrays_.sides_per_call));
@@ -128,7 +128,7 @@ class Solver {
     const auto host = [](T** pointers) { return reinterpret_cast<Host**>(pointers); };
     Host** const factors = host(arrays_.factors);
     Library::getrf_batched(libraries, n(), factors, arrays_.pivots, arrays_.info, count);
-    if (library_inverts_) {
+    if (arrays_.inverses != nullptr) {
       Library::getrs_batched(libraries, 'T', n(), n(), factors, arrays_.pivots,
                              host(arrays_.inverses), count);
     }
@@ -146,7 +146,7 @@ class Solver {
     int* const pivots = arrays_.pivots + Index{matrix} * n();
     int* const unread_info = arrays_.info + part_size_;
     Library::getrf(libraries, n(), host(slot.factors), work_, pivots, arrays_.info + matrix);
-    if (library_inverts_) {
+    if (arrays_.inverses != nullptr) {
       Library::getrs(libraries, 'T', n(), n(), host(slot.factors), pivots, host(slot.inverse),
                      unread_info);
     }
@@ -161,7 +161,6 @@ class Solver {
   CudaBackend& backend_;
   Systems<T> all_;
   bool fused_ = false;
-  bool library_inverts_ = false;
   Index part_size_ = 0;
   Slots slots_ = {};
   VendorArrays<T> arrays_ = {};

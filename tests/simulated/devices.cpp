@@ -86,13 +86,6 @@ cudaError_t cudaGetDevice(int* device) {
   return cudaSuccess;
 }
 
-cudaError_t cudaSetDevice(int device) {
-  if (device < 0 || device >= device_count()) return cudaErrorInvalidDevice;
-  current = device;
-  current_device();
-  return cudaSuccess;
-}
-
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** routine, unsigned,
                                              unsigned long long, cudaDriverEntryPointQueryResult*) {
   const std::map<std::string_view, void*> routines{
