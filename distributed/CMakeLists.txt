@@ -12,6 +12,7 @@ add_library(shoal_distributed
   distribution.cpp
   exchange.cpp
   factor_ops.cpp
+  generate.cpp
   holding.cpp
   mpi_group.cpp
   mpi_transport.cpp

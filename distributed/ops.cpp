@@ -8,6 +8,7 @@
 #include <string>
 
 #include "distributed/agreement.hpp"
+#include "src/elementwise/generate.hpp"
 #include "src/fail.hpp"
 
 namespace shoal {
@@ -15,11 +16,7 @@ namespace {
 
 std::string terms_of(const ShardedOrNumber& operand) {
   const auto* const number = std::get_if<Number>(&operand.value);
-  if (number == nullptr) return "a tensor";
-  if (const auto* whole = std::get_if<std::int64_t>(&number->value()))
-    return std::to_string(*whole);
-  const auto value = std::get<std::complex<double>>(number->value());
-  return fmt::format("{}{:+}j", value.real(), value.imag());
+  return number == nullptr ? "a tensor" : to_string(*number);
 }
 
 std::vector<Sharded> conv_inputs(const Sharded& x, const Sharded& w, const ConvOptions& options) {
@@ -107,6 +104,14 @@ void conv(const Sharded& x, const Sharded& w, const Sharded& y, const ConvOption
 
 Sharded conv(const Sharded& x, const Sharded& w, const ConvOptions& options) {
   return shoal::apply(conv_op(), conv_inputs(x, w, options), to_options(options)).front();
+}
+
+void reorder(const Sharded& x, const Sharded& y, const ReorderOptions& options) {
+  shoal::apply(reorder_op(), {&x, 1}, {&y, 1}, to_options(options));
+}
+
+Sharded reorder(const Sharded& x, const ReorderOptions& options) {
+  return shoal::apply(reorder_op(), {&x, 1}, to_options(options)).front();
 }
 
 void cast(const Sharded& x, const Sharded& y) {

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "shoal/channels.hpp"
 #include "shoal/cholesky.hpp"
 #include "shoal/conv.hpp"
 #include "shoal/convert.hpp"
@@ -27,7 +28,7 @@ std::span<const Op* const> catalogue() {
     std::vector all{&inverse_op(),      &matmul_op(), &matvec_op(), &solve_op(),
                     &solve_vector_op(), &sum_op(),    &mean_op(),   &min_op(),
                     &max_op(),          &norm_op(),   &cast_op(),   &quantize_op(),
-                    &dequantize_op(),   &conv_op()};
+                    &dequantize_op(),   &conv_op(),   &reorder_op()};
     all.insert(all.end(), {&eigh_op(), &eigvalsh_op(), &qr_op(), &svd_op(), &svdvals_op(),
                            &lstsq_op(), &lstsq_vector_op()});
     all.insert(all.end(), {&lu_op(), &lu_solve_op(), &lu_solve_vector_op(), &det_op(),

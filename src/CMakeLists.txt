@@ -4,6 +4,8 @@ target_sources(shoal PRIVATE
   channels.cpp
   context.cpp
   conv/conv.cpp
+  conv/operands.cpp
+  conv/plan.cpp
   conv/shapes.cpp
   elementwise/binary.cpp
   elementwise/binary_ops.cpp
@@ -24,6 +26,7 @@ target_sources(shoal PRIVATE
   overlap.cpp
   random.cpp
   reduction/reduce.cpp
+  reorder.cpp
   split.cpp
   status.cpp
   tensor.cpp

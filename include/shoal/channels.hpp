@@ -7,8 +7,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "shoal/context.hpp"
-#include "shoal/view.hpp"
+#include "shoal/op.hpp"
 
 namespace shoal {
 
@@ -81,5 +80,32 @@ using ConstChannelView = BasicChannelView<const void>;
 /// Copies between any two layouts of one shape and dtype, blocked or not. Gaps between the
 /// elements of `to` are left as they are.
 void reorder(Context& ctx, const ConstChannelView& from, const ChannelView& to);
+
+/// The order of an array's own axes, as in a file. Any number of spatial axes may stand for H, W.
+enum class ImageFormat : std::uint8_t {
+  nchw,     ///< (N, C, H, W).
+  nhwc,     ///< (N, H, W, C).
+  nchwxc,   ///< (N, blocks, H, W, block), for a block of any size.
+  ncxhwx,   ///< (blocks, N, H, W, block), likewise.
+  nchw8c,   ///< nchwxc in blocks of 8,
+  nchw16c,  ///< or of 16.
+  nc4hw4,   ///< ncxhwx in blocks of 4.
+};
+
+struct ReorderOptions {
+  ImageFormat from = ImageFormat::nchw;
+  ImageFormat to = ImageFormat::nchw;
+  /// The size of y's blocks, if `to` leaves it open.
+  std::int64_t block = 0;
+  /// Needed if x is blocked, since its shape does not tell channels from padding.
+  std::int64_t channels = 0;
+};
+
+/// The same copy as an op, for arrays whose shapes follow their formats.
+void reorder(Context& ctx, const ConstView& x, const View& y, const ReorderOptions& options);
+Tensor reorder(Context& ctx, const ConstView& x, const ReorderOptions& options);
+
+const Op& reorder_op();
+Options to_options(const ReorderOptions& options);
 
 }  // namespace shoal

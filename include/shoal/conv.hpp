@@ -4,8 +4,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
+#include "shoal/channels.hpp"
 #include "shoal/op.hpp"
 
 namespace shoal {
@@ -33,8 +35,9 @@ struct ConvOptions {
 
 /// y[n, m, i] = bias[m] + the sum over c and k of w[m, c, k] x[n, c, i stride + k dilation - pad].
 /// The kernel is not flipped. Shapes: (N, C, spatial...), (M, C / groups, kernel...) -> (N, M,
-/// ...). For float32 and float64, in any strides. `y` overlaps no input.
-void conv(Context& ctx, const ConstView& x, const ConstView& w, const View& y,
+/// ...). For float32 and float64, in any strides. `y` overlaps no input. Either `x` or `y`
+/// may be channel-blocked, or both, unless the options say `channels_last`.
+void conv(Context& ctx, const ConstChannelView& x, const ConstView& w, const ChannelView& y,
           const ConvOptions& options = {});
 Tensor conv(Context& ctx, const ConstView& x, const ConstView& w, const ConvOptions& options = {});
 
@@ -52,16 +55,30 @@ class ConvPlan {
 
   /// For operands in those layouts.
   [[nodiscard]] std::size_t workspace_size(const Context& ctx) const;
+  /// For `x` and `y` in any others. No data is read.
+  [[nodiscard]] std::size_t workspace_size(const Context& ctx, const ConstChannelView& x,
+                                           const ConstChannelView& y) const;
 
   /// The operands have the plan's dtype and shapes.
-  void run(Context& ctx, const ConstView& x, const ConstView& w, const View& y) const;
+  void run(Context& ctx, const ConstChannelView& x, const ConstView& w, const ChannelView& y) const;
+
+  /// Keeps a copy of the weights on the context's device, in place of any earlier one.
+  void set_weights(Context& ctx, const ConstView& w);
+  /// With those weights. The first run on a pair of layouts makes their kernel, and brings the
+  /// weights to its form. Later runs reuse both. Threads may share a plan, but not a context.
+  void run(Context& ctx, const ConstChannelView& x, const ChannelView& y) const;
 
  private:
+  struct Weights;
+
+  void check(const ConstChannelView& x, const ConstView& w) const;
+
   ConvOptions options_;
   DType dtype_;
   Layout input_;
   Layout weights_;
   Layout output_;
+  std::shared_ptr<Weights> kept_;
 };
 
 /// Its inputs are x, w and, if there is one, the bias.

@@ -25,6 +25,7 @@ SHOAL_SOLVER(cond, (a), (condition))
 SHOAL_OP(matmul, (a, b), (c))
 SHOAL_OP(matvec, (a, x), (y))
 SHOAL_OP(conv, (x, w, bias), (y))  // optional: bias
+SHOAL_OP(reorder, (x), (y))
 SHOAL_OP(sum, (x), (y))
 SHOAL_OP(mean, (x), (y))
 SHOAL_OP(min, (x), (y))

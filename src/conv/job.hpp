@@ -11,6 +11,7 @@
 namespace shoal {
 
 class Context;
+class KeptKernels;
 
 struct ConvAxis {
   Index in = 1;
@@ -28,6 +29,17 @@ struct ConvAxis {
   /// The inputs that this many neighbouring outputs span.
   [[nodiscard]] constexpr Index reach(Index outputs) const {
     return (outputs - 1) * stride + (taps - 1) * dilation + 1;
+  }
+};
+
+/// How the channels of x or y lie, if they are in blocks. Axis 1 then steps from block to block.
+struct ConvBlocks {
+  /// 0 if they are not.
+  Index size = 0;
+  Index lane_stride = 0;
+
+  [[nodiscard]] constexpr Index offset(Index channel, Index stride) const {
+    return size == 0 ? channel * stride : channel / size * stride + channel % size * lane_stride;
   }
 };
 
@@ -56,6 +68,10 @@ struct ConvJob {
   Indices y_strides = {};
   Index bias_stride = 0;
   bool has_bias = false;
+  ConvBlocks x_blocks = {};
+  ConvBlocks y_blocks = {};
+  /// A plan's, whose weights are the same in every run.
+  KeptKernels* kept = nullptr;
 
   [[nodiscard]] constexpr Index taps() const { return axes[0].taps * axes[1].taps * axes[2].taps; }
   /// The products in one output.

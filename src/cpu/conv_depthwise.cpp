@@ -106,6 +106,7 @@ class Depthwise::Worker {
 std::optional<std::size_t> convolve_across_channels(const Context& ctx, const ConvJob& job,
                                                     std::byte* workspace, bool runs) {
   const bool suits = job.inputs == 1 && job.outputs == 1 && job.y_strides[1] == 1 &&
+                     job.y_blocks.size == 0 &&
                      job.groups >= stencil_kernel(ctx.instruction_set(), job.dtype).lanes;
   if (!suits || !is_small_window(job, window_extents(job, tile_for(job)))) return std::nullopt;
   return convolve_by<Depthwise>(ctx, job, workspace, runs);

@@ -39,7 +39,8 @@ struct Direct {
         weights(of, false, arena),
         offsets(arena.take<Index>(of.terms())) {
     const Index size = job.element_size();
-    const bool last = has_channels_last(job.x_strides) || has_channels_last(job.y_strides);
+    const bool last = has_channels_last(job.x_strides, job.x_blocks) ||
+                      has_channels_last(job.y_strides, job.y_blocks);
     // Channels that lie together are staged a cache line at a time.
     const Index least_groups =
         last ? std::min(job.groups, ceil_div(kCacheLine / size, std::max<Index>(job.inputs, 1)))
@@ -114,7 +115,8 @@ class Direct::Worker {
   void run(const Region& region) {
     const Index size = job_.element_size();
     const std::byte* const window = stage_strips(region);
-    const bool writes_y = job_.y_strides[4] == 1 && region.count[4] >= method_.kernel.lanes;
+    const bool writes_y = job_.y_strides[4] == 1 && job_.y_blocks.size == 0 &&
+                          region.count[4] >= method_.kernel.lanes;
     const Indices& to = writes_y ? job_.y_strides : method_.results;
     const Indices& from = method_.window;
     std::byte* out = writes_y ? static_cast<std::byte*>(job_.y) : results_;

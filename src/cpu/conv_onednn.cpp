@@ -38,7 +38,8 @@ std::optional<std::size_t> convolve_in_place(const Context& ctx, const ConvJob& 
            axis.dilation > axis.in;
   };
   // oneDNN's ReLU turns NaN to 0, so shoal's own is applied to tiles while they are in cache.
-  if (job.relu || !is_usable_in_place(input_extents(job), job.x_strides) ||
+  if (job.relu || job.x_blocks.size > 0 || job.y_blocks.size > 0 ||
+      !is_usable_in_place(input_extents(job), job.x_strides) ||
       !is_usable_in_place(output_extents(job), job.y_strides) ||
       std::ranges::any_of(job.axes, has_window_of_padding)) {
     return std::nullopt;

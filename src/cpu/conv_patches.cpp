@@ -13,8 +13,8 @@ struct Patches {
   Patches(const Context& ctx, const ConvJob& of, Arena& arena)
       : job(of),
         set(ctx.instruction_set()),
-        reads_last(has_channels_last(of.x_strides)),
-        writes_last(has_channels_last(of.y_strides)),
+        reads_last(has_channels_last(of.x_strides, of.x_blocks)),
+        writes_last(has_channels_last(of.y_strides, of.y_blocks)),
         weights(of, reads_last, arena) {
     check_blas_size("conv", std::max(job.terms(), job.outputs));
     // Patches that stay in the L2 cache, but enough of them to pay for BLAS's copy of the weights.

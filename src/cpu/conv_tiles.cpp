@@ -10,6 +10,40 @@
 #include "src/cpu/stencil.hpp"
 
 namespace shoal::cpu {
+namespace {
+
+/// Calls visit(box) with axes for `count` channels from `first` added to `box`. Track `own` is an
+/// operand's, and `others` has the strides of the channels on the rest. Blocks take up to three
+/// boxes: the whole ones, and the parts before and after them.
+template <class Visit>
+void with_channels(const Nest& box, int own, const ConvBlocks& blocks, Index stride, Index first,
+                   Index count, const Nest::Offsets& others, const Visit& visit) {
+  const auto add = [&](Index start, Index lanes, Index repeats) {
+    if (lanes == 0 || repeats == 0) return;
+    Nest part = box;
+    Nest::Axis inner{lanes, others};
+    Nest::Axis outer{repeats, {}};
+    for (int track = 0; track < Nest::kTracks; ++track) {
+      outer.strides[track] = lanes * others[track];
+      part.origin[track] += (start - first) * others[track];
+    }
+    inner.strides[own] = blocks.size == 0 ? stride : blocks.lane_stride;
+    outer.strides[own] = stride;
+    part.origin[own] += blocks.offset(start, stride);
+    part.add(inner);
+    part.add(outer);
+    visit(part);
+  };
+  const Index head =
+      blocks.size == 0 ? count : std::min(round_up(first, blocks.size) - first, count);
+  add(first, head, 1);
+  if (head == count) return;
+  const Index tail = (count - head) % blocks.size;
+  add(first + head, blocks.size, (count - head) / blocks.size);
+  add(first + count - tail, tail, 1);
+}
+
+}  // namespace
 
 Index even_step(Index extent, Index most) {
   return ceil_div(extent, ceil_div(extent, std::max<Index>(most, 1)));
@@ -36,7 +70,8 @@ Indices buffer_strides(const Indices& extents, bool channels_last) {
   return strides;
 }
 
-bool has_channels_last(const Indices& strides) {
+bool has_channels_last(const Indices& strides, const ConvBlocks& blocks) {
+  if (blocks.size > 1) return true;
   const auto is_denser = [&](Index stride) {
     return stride != 0 && std::abs(stride) < std::abs(strides[1]);
   };
@@ -74,35 +109,40 @@ void stage(InstructionSet set, const ConvJob& job, const Region& region,
     if (begin >= end) return;
     add(i + 2, begin, first + begin * step, step, end - begin);
   }
-  add(1, 0, region.first[1] * job.inputs, 1, region.count[1] * job.inputs);
   add(0, 0, region.first[0], 1, region.count[0]);
-  if (job.inputs > 0) Move(set, job.element_size(), box)(job.x, to);
+  with_channels(box, Move::kFrom, job.x_blocks, job.x_strides[1], region.first[1] * job.inputs,
+                region.count[1] * job.inputs, {strides[1]},
+                [&](const Nest& part) { Move(set, job.element_size(), part)(job.x, to); });
 }
 
 void write_region(InstructionSet set, const ConvJob& job, const Region& region,
                   const std::byte* from, const Indices& strides, bool finishes) {
   const bool adds = finishes && job.has_bias;
-  Nest nest;
-  for (int axis = ConvJob::kRank - 1; axis >= 0; --axis) {
-    const Index scale = axis == 1 ? job.outputs : 1;
-    const Index bias_stride = axis == 1 && adds ? job.bias_stride : 0;
-    nest.add({region.count[axis] * scale, {job.y_strides[axis], strides[axis], bias_stride}});
-    nest.origin[ElementwiseJob::kOut] += region.first[axis] * scale * job.y_strides[axis];
-    nest.origin[ElementwiseJob::kB] += region.first[axis] * scale * bias_stride;
+  const Index bias_stride = adds ? job.bias_stride : 0;
+  const Index first_filter = region.first[1] * job.outputs;
+  Nest box;
+  for (const int axis : {4, 3, 2, 0}) {
+    box.add({region.count[axis], {job.y_strides[axis], strides[axis]}});
+    box.origin[ElementwiseJob::kOut] += region.first[axis] * job.y_strides[axis];
   }
-  if (!adds && !(finishes && job.relu)) {
-    copy_nest(set, 1, job.element_size(), nest, from, job.y);
-    return;
-  }
-  run_on_threads(set, 1,
-                 {.function = adds ? Function::add : Function::first,
-                  .computed = job.dtype,
-                  .relu = job.relu,
-                  .a = {Source::Kind::memory, job.dtype, from},
-                  .b = {Source::Kind::memory, job.dtype, job.bias},
-                  .out = job.y,
-                  .out_dtype = job.dtype,
-                  .nest = nest.ordered_by(ElementwiseJob::kOut)});
+  box.origin[ElementwiseJob::kB] = first_filter * bias_stride;
+  const auto write = [&](const Nest& nest) {
+    if (!adds && !(finishes && job.relu)) {
+      copy_nest(set, 1, job.element_size(), nest, from, job.y);
+      return;
+    }
+    run_on_threads(set, 1,
+                   {.function = adds ? Function::add : Function::first,
+                    .computed = job.dtype,
+                    .relu = job.relu,
+                    .a = {Source::Kind::memory, job.dtype, from},
+                    .b = {Source::Kind::memory, job.dtype, job.bias},
+                    .out = job.y,
+                    .out_dtype = job.dtype,
+                    .nest = nest.ordered_by(ElementwiseJob::kOut)});
+  };
+  with_channels(box, ElementwiseJob::kOut, job.y_blocks, job.y_strides[1], first_filter,
+                region.count[1] * job.outputs, {0, strides[1], bias_stride}, write);
 }
 
 PackedWeights::PackedWeights(const ConvJob& job, bool channels_last, Arena& arena)

@@ -42,7 +42,7 @@ Index even_step(Index extent, Index most);
 Indices buffer_strides(const Indices& extents, bool channels_last);
 
 /// Whether an operand's channels are closer together than its pixels.
-bool has_channels_last(const Indices& strides);
+bool has_channels_last(const Indices& strides, const ConvBlocks& blocks = {});
 
 /// Every coordinate from the first that a region reads to the last.
 std::array<Samples, ConvJob::kSpatial> all_that_is_read(const ConvJob& job, const Region& region);

@@ -29,8 +29,8 @@ struct Pixel {
 template <class T, class Visit>
 __device__ void for_each_tap(const ConvJob& job, const Pixel& pixel, Index channel,
                              const Visit& visit) {
-  const T* const x =
-      static_cast<const T*>(job.x) + pixel.image * job.x_strides[0] + channel * job.x_strides[1];
+  const T* const x = static_cast<const T*>(job.x) + pixel.image * job.x_strides[0] +
+                     job.x_blocks.offset(channel, job.x_strides[1]);
   const auto is_inside = [&](int axis, Index source) {
     return source >= 0 && source < job.axes[axis].in;
   };
@@ -52,7 +52,7 @@ __device__ void for_each_tap(const ConvJob& job, const Pixel& pixel, Index chann
 template <class T>
 __device__ void write_output(const ConvJob& job, const Pixel& pixel, Index filter, T sum) {
   if (job.has_bias) sum += static_cast<const T*>(job.bias)[filter * job.bias_stride];
-  Index offset = pixel.image * job.y_strides[0] + filter * job.y_strides[1];
+  Index offset = pixel.image * job.y_strides[0] + job.y_blocks.offset(filter, job.y_strides[1]);
   for (int i = 0; i < ConvJob::kSpatial; ++i) offset += pixel.at[i] * job.y_strides[i + 2];
   static_cast<T*>(job.y)[offset] = job.relu ? relu(sum) : sum;
 }

@@ -15,6 +15,7 @@
 #include <variant>
 #include <vector>
 
+#include "shoal/channels.hpp"
 #include "shoal/conv.hpp"
 #include "shoal/convert.hpp"
 #include "shoal/distributed/sharded.hpp"
@@ -66,6 +67,19 @@ SHOAL_DEFINE(min)
 SHOAL_DEFINE(max)
 SHOAL_DEFINE(norm)
 #undef SHOAL_DEFINE
+
+void reorder(const Sharded& x, const Sharded& y, const ReorderOptions& options);
+Sharded reorder(const Sharded& x, const ReorderOptions& options);
+
+// These count over the whole tensor, so its bits do not depend on how it is split. New tensors are
+// split evenly.
+void fill(const Sharded& out, const Number& value);
+void arange(const Sharded& out, const Number& start = 0, const Number& step = 1);
+Sharded arange(const Communicator& comm, DType dtype, const Number& start, const Number& stop,
+               const Number& step = 1);
+void linspace(const Sharded& out, double start, double stop, bool endpoint = true);
+Sharded linspace(const Communicator& comm, DType dtype, double start, double stop,
+                 std::int64_t count, bool endpoint = true);
 
 void cast(const Sharded& x, const Sharded& y);
 Sharded cast(const Sharded& x, DType dtype);

@@ -1,0 +1,106 @@
+#include "src/conv/operands.hpp"
+
+#include "shoal/convert.hpp"
+#include "src/call.hpp"
+#include "src/conv/shapes.hpp"
+#include "src/fail.hpp"
+#include "src/overlap.hpp"
+
+namespace shoal {
+namespace {
+
+constexpr std::string_view kOp = "conv";
+
+/// Axes that are missing, or have extent 1, get stride 0.
+ConvJob::Indices strides_of(const ConstChannelView& operand, bool channels_last) {
+  const ConstView& storage = operand.storage();
+  const auto stride = [&](int axis) {
+    return storage.shape()[axis] > 1 ? storage.strides()[axis] : 0;
+  };
+  const int rank = operand.shape().rank();
+  ConvJob::Indices strides{stride(0), stride(channels_last ? rank - 1 : 1)};
+  for (int i = 2; i < rank; ++i)
+    strides.at(ConvJob::kRank - rank + i) = stride(channels_last ? i - 1 : i);
+  return strides;
+}
+
+ConvBlocks blocks_of(const ConstChannelView& operand) {
+  if (!operand.is_blocked()) return {};
+  return {operand.storage().shape().back(), operand.storage().strides().back()};
+}
+
+/// Stands for an operand where only its dtype and shape count.
+ConstView model_of(const ConstChannelView& operand) {
+  return {nullptr, operand.dtype(), Layout(operand.shape())};
+}
+
+}  // namespace
+
+ConvJob conv_job(const ConstChannelView& x, const ConstView& w, const ConstChannelView& y,
+                 const ConvOptions& options) {
+  ConvJob job = with_inputs(model_of(x), w, options, [&](auto inputs) {
+    return measure_conv(arguments_of(conv_op(), inputs), options);
+  });
+  job.x = x.storage().data();
+  job.w = w.data();
+  job.y = const_cast<void*>(y.storage().data());
+  job.x_strides = strides_of(x, options.channels_last);
+  job.w_strides = strides_of(w, false);
+  job.y_strides = strides_of(y, options.channels_last);
+  job.x_blocks = blocks_of(x);
+  job.y_blocks = blocks_of(y);
+  if (options.bias) {
+    job.bias = options.bias->data();
+    job.bias_stride = options.bias->strides()[0];
+  }
+  return job;
+}
+
+ConvJob checked_conv_job(const ConstChannelView& x, const ConstView& w, const ConstChannelView& y,
+                         const ConvOptions& options) {
+  if (options.channels_last && (x.is_blocked() || y.is_blocked())) {
+    fail(kOp, "channels_last is set, but a blocked operand is (batch, channels, spatial axes...)");
+  }
+  const Shape shape = with_inputs(model_of(x), w, options, [&](auto inputs) {
+    return describe(conv_op(), inputs, to_options(options)).output_shape(0);
+  });
+  if (y.dtype() != x.dtype() || y.shape() != shape) {
+    fail(kOp, "y is {} {}, but must be {} {}", name_of(y.dtype()), to_string(y.shape()),
+         name_of(x.dtype()), to_string(shape));
+  }
+  return conv_job(x, w, y, options);
+}
+
+std::size_t conv_workspace_size(const Context& ctx, const ConvJob& job) {
+  if (job.batch * job.outputs * job.pixels() == 0) return 0;
+  return ctx.device().kind == DeviceKind::cpu ? cpu::workspace_size(ctx, job)
+                                              : cuda::workspace_size(ctx, job);
+}
+
+void convolve(Context& ctx, const ConstChannelView& x, const ConstView& w, const ChannelView& y,
+              const ConvOptions& options, KeptKernels* kept) {
+  ConvJob job = checked_conv_job(x, w, y, options);
+  job.kept = kept;
+  const View& out = y.storage();
+  const std::array inputs{x.storage(), w, options.bias.value_or(w)};
+  for (const ConstView& input : inputs) check_destination(ctx, kOp, out, &input);
+  if (out.count() == 0) return;
+  const std::size_t bytes = conv_workspace_size(ctx, job);
+  std::byte* const workspace = ctx.acquire_workspace(kOp, bytes);
+  const ConstView used(workspace, DType::uint8, Layout(Shape(bytes)), ctx.device());
+  for (const ConstView& operand : {inputs[0], inputs[1], inputs[2], ConstView(out)}) {
+    if (may_overlap(operand, used)) fail(kOp, "the workspace overlaps an operand");
+  }
+  if (ctx.device().kind == DeviceKind::cpu) {
+    cpu::run(ctx, job, workspace);
+  } else {
+    cuda::run(ctx, job, workspace);
+  }
+  const Index block = job.y_blocks.size;
+  if (const Index filters = w.shape()[0]; block > 0 && filters % block != 0) {
+    const View last = out.slice(1, filters / block, out.shape()[1]);
+    fill(ctx, last.slice(out.rank() - 1, filters % block, block), 0);
+  }
+}
+
+}  // namespace shoal
