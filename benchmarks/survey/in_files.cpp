@@ -1,0 +1,93 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <fstream>
+#include <stdexcept>
+#include <utility>
+
+#include "benchmarks/survey/interfaces.hpp"
+#include "src/npy/header.hpp"
+
+namespace survey {
+namespace {
+
+/// Examples change only scalars and lists.
+std::string text_of(const shoal::OptionValue& value) {
+  const auto* const list = std::get_if<shoal::Shape>(&value);
+  return list != nullptr ? fmt::to_string(fmt::join(*list, ","))
+                         : fmt::to_string(std::get<std::complex<double>>(value).real());
+}
+
+}  // namespace
+
+Files::Files(std::filesystem::path program, std::filesystem::path directory, const Workload& work)
+    : program_(std::move(program)), directory_(std::move(directory)), work_(work) {
+  if (!create_directory(directory_)) throw std::runtime_error(directory_.string() + " exists");
+  for (std::size_t i = 0; i < work.inputs.size(); ++i) {
+    const shoal::ConstView& input = work.inputs[i];
+    std::ofstream out(file(i), std::ios::binary);
+    out.exceptions(std::ios::failbit | std::ios::badbit);
+    out << shoal::npy::format_header(shoal::npy::scalar_type_of(input.dtype()), input.shape(),
+                                     false);
+    out.write(static_cast<const char*>(input.data()), input.count() * size_of(input.dtype()));
+  }
+}
+
+Files::~Files() { remove_all(directory_); }
+
+std::filesystem::path Files::file(std::size_t operand) const {
+  return directory_ / fmt::format("{}.npy", operand);
+}
+
+double Files::time(const std::string& command) const {
+  const auto start = std::chrono::steady_clock::now();
+  if (std::system(fmt::format("cd '{}' && {}", directory_.string(), command).c_str()) != 0) {
+    throw std::runtime_error(command + " failed");
+  }
+  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+  for (std::size_t i = work_.inputs.size(); i < 2 * shoal::kMaxOperands; ++i) remove(file(i));
+  return seconds.count();
+}
+
+double Files::copy_inputs() const {
+  std::string command = "true";
+  for (std::size_t i = 0; i < work_.inputs.size(); ++i) {
+    command += fmt::format(" && cp --reflink=never {}.npy {}.npy", i, i + shoal::kMaxOperands);
+  }
+  return time(command);
+}
+
+double Files::run_command() const {
+  std::string command = fmt::format("'{}' {}", program_.string(), work_.op.name);
+  for (std::size_t i = 0; i < work_.operands.size(); ++i) {
+    command += fmt::format(" {}{}.npy", i < work_.inputs.size() ? "" : "-o ", i);
+  }
+  for (const int i : work_.changed_options()) {
+    std::string name(work_.op.options[i].name);
+    std::ranges::replace(name, '_', '-');
+    command += fmt::format(" --{}={}", name, text_of(work_.options.values[i]));
+  }
+  return time(command + " --threads=1 --device=cpu --quiet");
+}
+
+double Files::run_job() const {
+  std::array<std::string, 2> files, names;  // Of the inputs, and of the outputs.
+  for (std::size_t i = 0; i < work_.operands.size(); ++i) {
+    files[i < work_.inputs.size() ? 0 : 1] += fmt::format("v{0} = '{0}.npy'\n", i);
+    names[i < work_.inputs.size() ? 0 : 1] += fmt::format("'v{}', ", i);
+  }
+  std::string job = fmt::format("[inputs]\n{}[outputs]\n{}[[step]]\nop = '{}'\n", files[0],
+                                files[1], work_.op.name);
+  job += fmt::format("inputs = [{}]\noutputs = [{}]\n", names[0], names[1]);
+  for (const int i : work_.changed_options()) {
+    const bool is_list = work_.op.options[i].kind() == shoal::OptionKind::integers;
+    job += fmt::format(fmt::runtime(is_list ? "{} = [{}]\n" : "{} = {}\n"),
+                       work_.op.options[i].name, text_of(work_.options.values[i]));
+  }
+  std::ofstream(directory_ / "job.toml") << job;
+  return time(fmt::format("'{}' run job.toml --threads=1 --device=cpu --quiet", program_.string()));
+}
+
+}  // namespace survey
