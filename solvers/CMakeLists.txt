@@ -9,6 +9,7 @@ target_sources(shoal PRIVATE
   blocks/apply.cpp
   blocks/move_cpu.cpp
   blocks/plan.cpp
+  blocks/products.cpp
   cpu/careful_factor.cpp
   cpu/factor.cpp
   cpu/inverse.cpp
@@ -33,6 +34,7 @@ shoal_cuda_sources(
 # These files are vectorised by hand. The compiler would only widen copies of their small structs,
 # and a wide load after narrow stores waits for every store in flight.
 set_source_files_properties(cpu/inverse.cpp cpu/matmul.cpp cpu/solve.cpp cpu/tile_solver.cpp
+  blocks/products.cpp
   cpu/factor.cpp cpu/substitution.cpp ../src/cpu/lanes.cpp ../src/cpu/stage.cpp
   TARGET_DIRECTORY shoal PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 

@@ -1,14 +1,18 @@
-// Takes each group of blocks through an op's own kernel: where it lies if it is a run, and
-// otherwise in a packed copy.
+// Takes each group of blocks through an op's own kernel: where it lies if it is a run or the kernel
+// takes tables of offsets, and otherwise in a packed copy.
 
 #include <omp.h>
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <optional>
 
 #include "solvers/blocks/move.hpp"
+#include "solvers/blocks/products.hpp"
 #include "solvers/blocks/tables.hpp"
+#include "solvers/cpu/kernels.hpp"
+#include "solvers/matmul_options.hpp"
 #include "src/arena.hpp"
 #include "src/backend.hpp"
 #include "src/call.hpp"
@@ -18,8 +22,8 @@
 namespace shoal {
 namespace {
 
-/// Above this size kernels call BLAS, which may have threads of its own.
-constexpr Index kLargestOnOneThread = 256;
+/// On a CPU, blocks above this size are worth a call each, and are then not copied.
+constexpr Index kLargestCopied = 40;
 
 /// Up to kMaxOperands views, which have no default constructor.
 template <class ViewType, class Make>
@@ -43,10 +47,17 @@ class BlockCall {
         options_(options),
         on_cpu_(ctx.device().kind == DeviceKind::cpu) {
     check_shapes();
+    choose_route();
     for (const BlockGroup& group : tables_.distinct) {
+      if (is_walked(group)) continue;
       Arena measure(nullptr, kAlignment);
-      with_call(group, measure,
-                [&](const Call& call) { measure.take<std::byte>(kernel().workspace_size(call)); });
+      const BlockGroup longest = piece_of(group, 0);
+      with_call(longest, measure, [&](const Call& call) {
+        const cpu::OffsetTables offsets = offsets_of(longest);
+        measure.take<std::byte>(is_listed(group)
+                                    ? cpu::batch_workspace_size(call, planner_, &offsets)
+                                    : kernel().workspace_size(call));
+      });
       std::size_t& bytes = is_shared_out(group) ? bytes_per_thread_ : bytes_alone_;
       bytes = std::max(bytes, measure.used());
     }
@@ -85,14 +96,35 @@ class BlockCall {
 
   [[nodiscard]] Failures run(std::byte* workspace) const {
     Failures failures;
+    if (planner_ != nullptr && options_.status) clear_statuses();
     for (const BlockGroup& group : tables_.groups) {
-      if (threads_ == 1 || !is_shared_out(group)) failures.merge(run_group(group, workspace));
+      if (!is_shared_out(group)) failures.merge(run_group(group, workspace));
     }
-    if (threads_ == 1) return failures;
-#pragma omp parallel for num_threads(threads_) schedule(dynamic, 4)
-    for (const BlockGroup& group : tables_.groups) {
-      if (!is_shared_out(group)) continue;
-      const Failures own = run_group(group, workspace + omp_get_thread_num() * bytes_per_thread_);
+    // Where groups are few, each is cut so that all threads get several parts.
+    const Index wanted = threads_ == 1 ? 1 : Index{8} * threads_;
+    const Index groups = std::ssize(tables_.groups);
+    const Index parts = ceil_div(wanted, std::max<Index>(groups, 1));
+    const auto run_task = [&](Index task, int thread) {
+      if (walks_) {
+        multiply_in_order(task, wanted);
+        return Failures();
+      }
+      const BlockGroup& group = tables_.groups[task / parts];
+      const Index most =
+          round_up(ceil_div(group.count, parts), group.n > kLargestCopied ? 1 : kMostLanes);
+      if (!is_shared_out(group)) return Failures();
+      return run_group(group.part(task % parts * most, most),
+                       workspace + thread * bytes_per_thread_);
+    };
+    const Index tasks = walks_ ? wanted : groups * parts;
+    if (threads_ == 1) {
+      for (Index task = 0; task < tasks; ++task) failures.merge(run_task(task, 0));
+      return failures;
+    }
+    // Neighbouring groups share cache lines, so they go to one thread.
+#pragma omp parallel for num_threads(threads_) schedule(dynamic, std::max<Index>(tasks / wanted, 1))
+    for (Index task = 0; task < tasks; ++task) {
+      const Failures own = run_task(task, omp_get_thread_num());
       if (own.count() == 0) continue;
 #pragma omp critical(shoal_failures)
       failures.merge(own);
@@ -103,7 +135,13 @@ class BlockCall {
  private:
   [[nodiscard]] const Kernel& kernel() const { return on_cpu_ ? op_.cpu : op_.cuda; }
   [[nodiscard]] bool is_shared_out(const BlockGroup& group) const {
-    return on_cpu_ && group.n <= kLargestOnOneThread;
+    return on_cpu_ && group.n <= kLargestOwnBlock;
+  }
+  [[nodiscard]] bool is_walked(const BlockGroup& group) const {
+    return walks_ && is_shared_out(group);
+  }
+  [[nodiscard]] bool is_listed(const BlockGroup& group) const {
+    return planner_ != nullptr && is_shared_out(group) && group.n > 0;
   }
   static int core_rank(const OperandSpec& spec) { return static_cast<int>(spec.axes.size()); }
 
@@ -150,8 +188,51 @@ class BlockCall {
     check_array("status", *options_.status, 0, DType::int32);
   }
 
+  void choose_route() {
+    const auto is_dense = [](const ConstView& array) { return array.strides()[0] == 1; };
+    if (!on_cpu_ || !std::ranges::all_of(inputs_, is_dense) ||
+        !std::ranges::all_of(outputs_, is_dense)) {
+      return;
+    }
+    if (&op_ == &inverse_op()) planner_ = cpu::inverse_planner(ctx_.instruction_set());
+    if (&op_ == &solve_vector_op()) planner_ = cpu::solve_planner(ctx_.instruction_set());
+    if (&op_ != &matvec_op()) return;
+    // With an alpha that is 0 in the dtype, the factors must not be read. Runs are faster in lanes.
+    const std::complex<float> alpha(matmul_options(options_).alpha);
+    walks_ = alpha != 0.0F && tables_.elements_in_long_runs < inputs_[0].count() / 8 * 7;
+  }
+
+  /// The next blocks of a group for one call of the kernel. A packed copy stays in the cache.
+  [[nodiscard]] BlockGroup piece_of(const BlockGroup& group, Index done) const {
+    // A call on more would start threads of its own.
+    const bool is_whole = !on_cpu_ || is_listed(group) || (group.is_run && ctx_.threads() == 1);
+    if (is_whole) return group;
+    if (group.n > kLargestCopied) return {group.n, group.first + done, 1, true};
+    const Index elements = std::max<Index>(group.n * group.n, 4);
+    return group.part(done, round_up(ceil_div<Index>(8192, elements), kMostLanes));
+  }
+
+  /// From a group on, on the plan's device.
+  [[nodiscard]] std::span<const Index> offsets_from(const BlockGroup& group, int core_rank) const {
+    const std::size_t count = tables_.blocks.size();
+    return std::span(tables_.offsets.data_as<const Index>() + core_rank * count, count)
+        .subspan(group.first);
+  }
+
+  [[nodiscard]] cpu::OffsetTables offsets_of(const BlockGroup& group) const {
+    cpu::OffsetTables tables;
+    if (group.is_run) return tables;
+    std::size_t position = 0;
+    for (const auto& specs : {op_.inputs, op_.outputs}) {
+      for (const OperandSpec& spec : specs)
+        tables[position++] = offsets_from(group, core_rank(spec));
+    }
+    return tables;
+  }
+
   /// A group's part of an array, or room for its packed copy.
   View place(const BlockGroup& group, const ConstView& array, int core_rank, Arena& arena) const {
+    const bool has_table = !group.is_run && is_listed(group) && core_rank > 0;
     const Index step = group.is_run ? array.strides()[0] : 1;
     const Index line = std::max<Index>(group.n, 1) * step;
     Strides strides{step};
@@ -160,10 +241,11 @@ class BlockCall {
       const bool by_rows = tables_.order == MatrixOrder::row_major;
       strides = {line * std::max<Index>(group.n, 1), by_rows ? line : step, by_rows ? step : line};
     }
+    if (has_table) strides[0] *= 3;  // Not used, but must not look packed.
     const Layout layout(shape_of(group, core_rank), strides);
     const auto size = static_cast<Index>(size_of(array.dtype()));
     std::byte* data = bytes_of(array);
-    if (!group.is_run) {
+    if (!group.is_run && !has_table) {
       data = arena.take<std::byte>(layout.count() * size);
     } else if (data != nullptr) {
       data += tables_.offset(core_rank, tables_.blocks[group.first]) * step * size;
@@ -184,7 +266,7 @@ class BlockCall {
     const auto outputs = views_from<View>(outputs_.size(), [&](std::size_t i) {
       const OperandSpec& spec = op_.outputs[i];
       // A copy can be overwritten, which halves the cache that a group takes.
-      const bool reuses = !group.is_run && spec.in_place_of &&
+      const bool reuses = !group.is_run && !is_listed(group) && spec.in_place_of &&
                           inputs[*spec.in_place_of].dtype() == outputs_[i].dtype();
       if (!reuses) return place(group, outputs_[i], core_rank(spec), arena);
       const ConstView& copy = inputs[*spec.in_place_of];
@@ -204,11 +286,9 @@ class BlockCall {
   void move(const BlockGroup& group, const ConstView& array, const ConstView& copy,
             bool gathers) const {
     if (group.is_run || copy.count() == 0) return;
-    const Index* const offsets = tables_.offsets.data_as<const Index>() +
-                                 (copy.rank() - 1) * std::ssize(tables_.blocks) + group.first;
     const BlockMove job{bytes_of(array),
                         array.strides()[0],
-                        offsets,
+                        offsets_from(group, copy.rank() - 1).data(),
                         bytes_of(copy),
                         group.count,
                         copy.count() / group.count,
@@ -217,21 +297,63 @@ class BlockCall {
     on_cpu_ ? cpu::move_blocks(job) : cuda::move_blocks(ctx_, job);
   }
 
+  /// After this, only the statuses of listed groups with a failure need scattering.
+  void clear_statuses() const {
+    auto* const statuses = static_cast<std::int32_t*>(options_.status->data());
+    const Index stride = options_.status->strides()[0];
+    const Index count = options_.status->count();
+#pragma omp parallel for num_threads(threads_) if (threads_ > 1)
+    for (Index block = 0; block < count; ++block) statuses[block * stride] = Status::ok;
+  }
+
+  /// One of `shares` that have about the same number of elements.
+  void multiply_in_order(Index share, Index shares) const {
+    const std::vector<Index>& offsets = tables_.matrix_offsets;
+    const auto first_of = [&](Index i) {
+      const Index element = std::min(ceil_div(offsets.back(), shares) * i, offsets.back());
+      return std::ranges::lower_bound(offsets, element) - offsets.begin();
+    };
+    cpu::multiply_blocks(ctx_.instruction_set(),
+                         {tables_, inputs_[0], inputs_[1], outputs_[0], matmul_options(options_),
+                          first_of(share), first_of(share + 1)});
+  }
+
+  Failures run_listed(const BlockGroup& group, const Call& call, std::byte* workspace) const {
+    const cpu::OffsetTables offsets = offsets_of(group);
+    const Failures failures = cpu::run_batch(call, planner_, workspace, &offsets);
+    if (!options_.status || group.is_run) return failures;
+    const auto* const statuses = static_cast<const std::int32_t*>(call.options.status->data());
+    if (std::reduce(statuses, statuses + group.count) != Status::ok)
+      move(group, *options_.status, *call.options.status, false);
+    return failures;
+  }
+
+  Failures run_copied(const BlockGroup& group, const Call& call, std::byte* workspace) const {
+    for (std::size_t i = 0; i < inputs_.size(); ++i) move(group, inputs_[i], call.inputs[i], true);
+    if (op_.accumulates_with && scalar_option(options_, *op_.accumulates_with) != 0.0) {
+      move(group, outputs_[0], call.outputs[0], true);
+    }
+    const Failures failures = kernel().run(call, workspace);
+    for (std::size_t i = 0; i < outputs_.size(); ++i)
+      move(group, outputs_[i], call.outputs[i], false);
+    if (options_.status) move(group, *options_.status, *call.options.status, false);
+    return failures;
+  }
+
   Failures run_group(const BlockGroup& group, std::byte* workspace) const {
-    Arena arena(workspace, kAlignment);
     Failures failures;
-    with_call(group, arena, [&](const Call& call) {
-      for (std::size_t i = 0; i < inputs_.size(); ++i)
-        move(group, inputs_[i], call.inputs[i], true);
-      if (op_.accumulates_with && scalar_option(options_, *op_.accumulates_with) != 0.0) {
-        move(group, outputs_[0], call.outputs[0], true);
-      }
-      failures = kernel().run(call, arena.take<std::byte>(0));
-      for (std::size_t i = 0; i < outputs_.size(); ++i)
-        move(group, outputs_[i], call.outputs[i], false);
-      if (options_.status) move(group, *options_.status, *call.options.status, false);
-    });
-    failures.renumber([&](Index i) { return tables_.blocks[group.first + i]; });
+    for (Index done = 0; done < group.count;) {
+      const BlockGroup piece = piece_of(group, done);
+      Arena arena(workspace, kAlignment);
+      with_call(piece, arena, [&](const Call& call) {
+        std::byte* const rest = arena.take<std::byte>(0);
+        Failures own =
+            is_listed(piece) ? run_listed(piece, call, rest) : run_copied(piece, call, rest);
+        own.renumber([&](Index i) { return tables_.blocks[piece.first + i]; });
+        failures.merge(own);
+      });
+      done += piece.count;
+    }
     return failures;
   }
 
@@ -242,6 +364,10 @@ class BlockCall {
   std::span<const View> outputs_;
   const Options& options_;
   bool on_cpu_;
+  /// The op's CPU kernel, if it takes the blocks from a table.
+  cpu::Planner planner_ = nullptr;
+  /// Whether the op is a matvec that takes the blocks in their order in memory.
+  bool walks_ = false;
   int threads_ = 1;
   /// For groups that the threads share out, and for those that run one at a time.
   std::size_t bytes_per_thread_ = 0;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <tuple>
 #include <utility>
 
@@ -14,14 +13,21 @@ namespace {
 
 constexpr std::string_view kOp = "BlockPlan";
 
-/// On a CPU a group's packed copy stays in the cache, and fills the SIMD lanes. A large block is
-/// worth a call of its own, and is then not copied. On a GPU a group must be worth a launch.
-Index group_capacity(DeviceKind device, Index n) {
+/// So many neighbours of one size are worth a call of their own on a CPU.
+constexpr Index kLongRun = 256;
+
+/// On a GPU a group must be worth a launch. On a CPU it must be worth a call, yet span little
+/// memory unless it is a run: small blocks share cache lines with those of other groups.
+Index group_capacity(DeviceKind device, Index n, bool is_run) {
   const Index elements = std::max<Index>(n * n, 4);
   if (device == DeviceKind::cuda) return std::max<Index>((Index{1} << 23) / elements, 1);
-  constexpr Index kLargestCopied = 40;
-  constexpr Index kMostLanes = 16;
-  return n > kLargestCopied ? 1 : round_up(ceil_div<Index>(8192, elements), kMostLanes);
+  if (n > kLargestOwnBlock) return 1;
+  const Index count = std::min<Index>((Index{1} << 17) / elements, is_run ? 16384 : 1024);
+  return count < kMostLanes ? count : count - count % kMostLanes;
+}
+
+bool is_run(const std::vector<Index>& blocks) {
+  return blocks.back() - blocks.front() == std::ssize(blocks) - 1;
 }
 
 void find_offsets(std::span<const Index> sizes, BlockPlan::Tables& tables) {
@@ -41,30 +47,38 @@ void find_offsets(std::span<const Index> sizes, BlockPlan::Tables& tables) {
 /// A group closes as soon as it is full, so groups follow the blocks' order in memory.
 void find_groups(DeviceKind device, std::span<const Index> sizes, BlockPlan::Tables& tables) {
   std::map<Index, std::vector<Index>> open;
-  std::set<std::tuple<Index, Index, bool>> seen;
+  std::map<std::tuple<Index, Index, bool>, BlockGroup> kinds;
+  const bool on_cpu = device == DeviceKind::cpu;
   const auto close = [&](Index n, std::vector<Index>& blocks) {
-    const Index count = std::ssize(blocks);
-    if (count == 0) return;
-    const BlockGroup group{n, std::ssize(tables.blocks), count,
-                           blocks.back() - blocks.front() == count - 1};
+    if (blocks.empty()) return;
+    const BlockGroup group{n, std::ssize(tables.blocks), std::ssize(blocks), is_run(blocks)};
     tables.groups.push_back(group);
     tables.blocks.insert(tables.blocks.end(), blocks.begin(), blocks.end());
+    if (group.is_run && group.count >= kLongRun)
+      tables.elements_in_long_runs += group.count * n * n;
     blocks.clear();
-    if (seen.emplace(n, count, group.is_run).second) tables.distinct.push_back(group);
+    // A CPU kernel needs no more workspace for a shorter batch.
+    BlockGroup& kind = kinds[{n, on_cpu ? 0 : group.count, group.is_run}];
+    if (group.count > kind.count) kind = group;
   };
   for (Index block = 0; block < std::ssize(sizes); ++block) {
-    std::vector<Index>& blocks = open[sizes[block]];
+    const Index n = sizes[block];
+    std::vector<Index>& blocks = open[n];
+    if (on_cpu && std::ssize(blocks) >= kLongRun && is_run(blocks) && blocks.back() != block - 1) {
+      close(n, blocks);
+    }
     blocks.push_back(block);
-    if (std::ssize(blocks) == group_capacity(device, sizes[block])) close(sizes[block], blocks);
+    if (std::ssize(blocks) >= group_capacity(device, n, is_run(blocks))) close(n, blocks);
   }
   for (auto& [n, blocks] : open) close(n, blocks);
+  for (const auto& [key, group] : kinds) tables.distinct.push_back(group);
 }
 
 }  // namespace
 
 BlockPlan::BlockPlan(Context& ctx, std::span<const Index> sizes, MatrixOrder order) {
   const Shape shape{3, sizes.size()};
-  Tables tables{order, {}, {}, {}, {}, {}, Tensor(ctx, DType::int64, shape)};
+  Tables tables{order, {}, {}, {}, {}, 0, {}, Tensor(ctx, DType::int64, shape)};
   find_offsets(sizes, tables);
   find_groups(ctx.device().kind, sizes, tables);
   std::vector<Index> offsets;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <vector>
 
 #include "shoal/blocks.hpp"
@@ -15,7 +15,18 @@ struct BlockGroup {
   Index count = 0;
   /// Whether they are neighbours, so that a kernel can take them where they are.
   bool is_run = false;
+
+  /// Up to `most` of them, after the first `skipped`.
+  [[nodiscard]] BlockGroup part(Index skipped, Index most) const {
+    return {n, first + skipped, std::min(most, count - skipped), is_run};
+  }
 };
+
+/// A multiple of this many small blocks fills the lanes of any instruction set and dtype.
+inline constexpr Index kMostLanes = 16;
+
+/// Above this size CPU kernels call BLAS, which may have threads of its own.
+inline constexpr Index kLargestOwnBlock = 256;
 
 struct BlockPlan::Tables {
   MatrixOrder order;
@@ -25,6 +36,8 @@ struct BlockPlan::Tables {
   std::vector<BlockGroup> groups;
   /// One of each kind that may need a different workspace. There are at most three for a size.
   std::vector<BlockGroup> distinct;
+  /// Of the matrices in runs that are worth a call.
+  Index elements_in_long_runs = 0;
   /// The blocks, group after group.
   std::vector<Index> blocks;
   /// On the plan's device, in the same order: offsets for operands of 0, 1 and 2 core axes.

@@ -29,7 +29,7 @@ class LaneInverse {
  public:
   LaneInverse(Piece& piece, Arena& arena)
       : piece_(piece),
-        a_(piece.operand<const T>(0)),
+        a_(piece.listed<const T>(0)),
         n_(static_cast<int>(a_.rows)),
         groups_(groups_per_block<T>(packs(), piece.count(), a_.batch_stride == 1)),
         block_{arena.take<Real<T>>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
@@ -38,7 +38,7 @@ class LaneInverse {
         careful_(piece, 0, arena) {}
 
   void run() {
-    const Stack<T> x = piece_.operand<T>(1);
+    const Listed<T> x = piece_.listed<T>(1);
     input_.bind(a_, n_ + 1, n_ <= kMaxStreamingSize);
     output_.bind(x, n_ + 1, n_ <= kMaxStreamingSize);
     const Index capacity = groups_ * kLanes<T>;
@@ -88,7 +88,7 @@ class LaneInverse {
   }
 
   Piece& piece_;
-  Stack<const T> a_;
+  Listed<const T> a_;
   int n_;
   Index groups_;
   LaneBlock<T> block_;
@@ -101,7 +101,7 @@ template <class T>
 class TileInverse {
  public:
   TileInverse(Piece& piece, Arena& arena)
-      : TileInverse(piece, piece.operand<const T>(0), piece.operand<T>(1), arena) {}
+      : TileInverse(piece, piece.listed<const T>(0), piece.listed<T>(1), arena) {}
 
   void run() {
     for (Index first = 0; first < piece_.count(); first += group_) {
@@ -114,7 +114,7 @@ class TileInverse {
   }
 
  private:
-  TileInverse(Piece& piece, const Stack<const T>& a, const Stack<T>& x, Arena& arena)
+  TileInverse(Piece& piece, const Listed<const T>& a, const Listed<T>& x, Arena& arena)
       : piece_(piece),
         group_(is_interleaved(a) || is_interleaved(x)
                    ? std::min(staging_group<T>(a.rows * a.cols), piece.count())
@@ -170,6 +170,10 @@ namespace shoal::cpu {
 HWY_EXPORT(plan_inverse);
 
 Kernel inverse_kernel() { return batch_kernel<HWY_DISPATCH_TABLE(plan_inverse)>(); }
+
+Planner inverse_planner(InstructionSet set) {
+  return HWY_DISPATCH_TABLE(plan_inverse)[dispatch_index(set)];
+}
 
 }  // namespace shoal::cpu
 #endif

@@ -61,6 +61,7 @@ HWY_INLINE void eliminate_block(const LaneBlock<T> block, Index count, Size n, P
   repeat(0, n, [&](int k) SHOAL_INLINE_LAMBDA {
     for (Index g = 0; g < groups; ++g) {
       if (n > kMaxStreamingSize) prefetch.tick();
+      prefetch.tick_lists();
       group_at(block.group(g)).step(k);
     }
   });

@@ -27,7 +27,7 @@ class LaneSolve {
  public:
   LaneSolve(Piece& piece, Arena& arena)
       : piece_(piece),
-        a_(piece.operand<const T>(0)),
+        a_(piece.listed<const T>(0)),
         n_(static_cast<int>(a_.rows)),
         chunk_(static_cast<int>(std::min<Index>(piece.operand<T>(1).cols, lane_chunk(n_)))),
         groups_(groups_per_block<T>(packs(), piece.count(), a_.batch_stride == 1)),
@@ -55,8 +55,8 @@ class LaneSolve {
   [[nodiscard]] Index packs() const { return SolveGroup<T, int, int>::packs(n_, n_ + chunk_); }
 
   void solve_chunk(Index first, Index last, Index column, int columns) {
-    b_ = piece_.operand<const T>(1).columns(column, columns);
-    const Stack<T> x = piece_.operand<T>(2).columns(column, columns);
+    b_ = piece_.listed<const T>(1).columns(column, columns);
+    const Listed<T> x = piece_.listed<T>(2).columns(column, columns);
     const int pitch = solve_pitch(n_ + columns);
     const bool streaming = n_ <= kMaxStreamingSize;
     matrices_.bind(a_, pitch, streaming);
@@ -100,9 +100,9 @@ class LaneSolve {
   }
 
   Piece& piece_;
-  Stack<const T> a_;
+  Listed<const T> a_;
   /// The current chunk.
-  Stack<const T> b_;
+  Listed<const T> b_;
   int n_;
   int chunk_;
   Index groups_;
@@ -117,7 +117,7 @@ template <class T>
 class TileSolve {
  public:
   TileSolve(Piece& piece, Arena& arena)
-      : TileSolve(piece, piece.operand<const T>(0), piece.operand<const T>(1), piece.operand<T>(2),
+      : TileSolve(piece, piece.listed<const T>(0), piece.listed<const T>(1), piece.listed<T>(2),
                   arena) {}
 
   void run() {
@@ -140,7 +140,7 @@ class TileSolve {
   }
 
  private:
-  TileSolve(Piece& piece, const Stack<const T>& a, const Stack<const T>& b, const Stack<T>& x,
+  TileSolve(Piece& piece, const Listed<const T>& a, const Listed<const T>& b, const Listed<T>& x,
             Arena& arena)
       : piece_(piece),
         chunk_(static_cast<int>(std::min(b.cols, 4 * a.rows))),
@@ -205,6 +205,10 @@ namespace shoal::cpu {
 HWY_EXPORT(plan_solve);
 
 Kernel solve_kernel() { return batch_kernel<HWY_DISPATCH_TABLE(plan_solve)>(); }
+
+Planner solve_planner(InstructionSet set) {
+  return HWY_DISPATCH_TABLE(plan_solve)[dispatch_index(set)];
+}
 
 }  // namespace shoal::cpu
 #endif

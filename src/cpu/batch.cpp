@@ -23,7 +23,8 @@ void Piece::report(Index matrix, Status::Code status) {
 /// A call as runs along one batch axis, each cut into pieces.
 class Batch {
  public:
-  Batch(const Call& call, Planner planner) : call_(call) {
+  Batch(const Call& call, Planner planner, const OffsetTables* tables)
+      : call_(call), tables_(tables) {
     std::array<LoopNest::Axis, kMaxRank> axes = {};
     const Shape& batch = call.geometry.batch;
     const auto add_track = [&](std::size_t track, const Layout& layout, int core_rank) {
@@ -61,7 +62,7 @@ class Batch {
     run_ = runs_.take_inner_axis(kEfficientRun);
     for (int i = 0; i < operands_.size(); ++i) operands_[i].batch_stride = run_.strides[i];
 
-    Piece longest(call);
+    Piece longest(call, tables);
     longest.count_ = std::min(run_.extent, Piece::kMaxCount);
     longest.operands_ = operands_;
     plan_ = planner(longest);
@@ -117,6 +118,7 @@ class Batch {
     const double useful = work * static_cast<double>(matrices) / kWorkPerThread;
     const Index most = std::min<Index>(call_.ctx.threads(), ceil_div(matrices, plan_.grain));
     threads_ = static_cast<int>(std::clamp(useful, 1.0, static_cast<double>(most)));
+    if (tables_ != nullptr) threads_ = 1;
     if (plan_.calls_blas && (threads_ < call_.ctx.threads() || !blas_allows_concurrent_calls())) {
       threads_ = 1;
     }
@@ -137,7 +139,7 @@ class Batch {
       return offsets[track] + (first + matrix) * run_.strides[track];
     };
     const MaskedTraps masked;
-    Piece piece(call_);
+    Piece piece(call_, tables_);
     piece.count_ = std::min(piece_size_, run_.extent - first);
     piece.operands_ = operands_;
     for (int i = 0; i < operands_.size(); ++i) {
@@ -183,15 +185,17 @@ class Batch {
         constexpr Real<T> kNaN = std::numeric_limits<Real<T>>::quiet_NaN();
         T value = kNaN;
         if constexpr (kIsComplex<T>) value.imag(kNaN);
-        const Stack<T> output = piece.operand<T>(static_cast<int>(call_.inputs.size()) + i);
+        const Stack<T> output =
+            piece.listed<T>(static_cast<int>(call_.inputs.size()) + i).from(matrix);
         for (Index row = 0; row < output.rows; ++row) {
-          for (Index col = 0; col < output.cols; ++col) output.from(matrix)(row, col) = value;
+          for (Index col = 0; col < output.cols; ++col) output(row, col) = value;
         }
       });
     }
   }
 
   const Call& call_;
+  const OffsetTables* tables_;
   SmallVector<Stack<std::byte>, 2 * kMaxOperands> operands_;
   LoopNest::Offsets element_sizes_ = {};
   Strides numbering_;
@@ -203,12 +207,13 @@ class Batch {
   Index pieces_per_run_ = 1;
 };
 
-std::size_t batch_workspace_size(const Call& call, Planner planner) {
-  return Batch(call, planner).workspace_size();
+std::size_t batch_workspace_size(const Call& call, Planner planner, const OffsetTables* tables) {
+  return Batch(call, planner, tables).workspace_size();
 }
 
-Failures run_batch(const Call& call, Planner planner, std::byte* workspace) {
-  return Batch(call, planner).run(workspace);
+Failures run_batch(const Call& call, Planner planner, std::byte* workspace,
+                   const OffsetTables* tables) {
+  return Batch(call, planner, tables).run(workspace);
 }
 
 }  // namespace shoal::cpu

@@ -9,9 +9,12 @@
 #include "src/arena.hpp"
 #include "src/call.hpp"
 #include "src/cpu/instruction_set.hpp"
-#include "src/stack.hpp"
+#include "src/cpu/listed.hpp"
 
 namespace shoal::cpu {
+
+/// Listed::offsets for each input and then each output.
+using OffsetTables = std::array<std::span<const Index>, 2 * std::size_t{kMaxOperands}>;
 
 /// Consecutive matrices of one call, for one thread.
 class Piece {
@@ -28,14 +31,22 @@ class Piece {
     return stack.over(reinterpret_cast<T*>(stack.data));
   }
 
+  /// The same, for a kernel that may be given tables.
+  template <class T>
+  [[nodiscard]] Listed<T> listed(int position) const {
+    if (tables_ == nullptr) return operand<T>(position);
+    return {operand<T>(position), (*tables_)[position]};
+  }
+
   /// Records a matrix's status. A failure stays, and its outputs become NaN after the kernel ends.
   void report(Index matrix, Status::Code status);
 
  private:
   friend class Batch;
-  explicit Piece(const Call& call) : call_(&call) {}
+  Piece(const Call& call, const OffsetTables* tables) : call_(&call), tables_(tables) {}
 
   const Call* call_;
+  const OffsetTables* tables_;
   Index count_ = 0;
   SmallVector<Stack<std::byte>, 2 * kMaxOperands> operands_;
   bool any_failed_ = false;
@@ -68,8 +79,12 @@ Plan plan_worker(Piece& longest, Index grain, bool calls_blas = false) {
 /// Chooses a kernel from the longest piece of a call, whose data it must not read.
 using Planner = Plan (*)(Piece& longest);
 
-std::size_t batch_workspace_size(const Call& call, Planner planner);
-Failures run_batch(const Call& call, Planner planner, std::byte* workspace);
+/// A call with `tables` is one piece, on the calling thread. Unless they are all empty, its kernel
+/// must take its operands from Piece::listed().
+std::size_t batch_workspace_size(const Call& call, Planner planner,
+                                 const OffsetTables* tables = nullptr);
+Failures run_batch(const Call& call, Planner planner, std::byte* workspace,
+                   const OffsetTables* tables = nullptr);
 
 /// The kernel for a table of planners, one per instruction set, as HWY_EXPORT makes it.
 template <const Planner* Planners>

@@ -12,8 +12,8 @@
 #include <type_traits>
 
 #include "src/arena.hpp"
+#include "src/cpu/listed.hpp"
 #include "src/cpu/pack-inl.hpp"
-#include "src/stack.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
@@ -111,10 +111,25 @@ class LaneOperand {
     }
   }
 
+  /// The same two, for matrices that may be in a table. Those are never prefetched here.
+  template <class U>
+  HWY_INLINE void load(const Listed<U>& matrices, Index count, const LaneBlock<T> block) const {
+    if (matrices.offsets.empty()) return load(Stack<const T>(matrices), count, block);
+    move_listed<const T>(matrices.data, matrices.offsets.data(), count, block);
+  }
+
+  template <class U>
+  HWY_INLINE void store(const Listed<U>& matrices, Index count, const LaneBlock<T> block) const {
+    if (matrices.offsets.empty()) return store(Stack<T>(matrices), count, block);
+    move_listed(matrices.data, matrices.offsets.data(), count, block);
+  }
+
  private:
   /// Loads from const data, and stores to any other.
   template <class U>
   void move(U* data, Index count, LaneBlock<T> block) const;
+  template <class U>
+  void move_listed(U* data, const Index* offsets, Index count, LaneBlock<T> block) const;
 
   /// The operand, turned so that its rows are its densest lines.
   Stack<const T> lines_;

@@ -145,9 +145,37 @@ HWY_NOINLINE void LaneOperand<T>::move(U* data, Index count, const LaneBlock<T> 
   }
 }
 
-#define SHOAL_INSTANTIATE(T)                                                     \
-  template void LaneOperand<T>::bind(const Stack<const T>&, Index, bool);        \
-  template void LaneOperand<T>::move(const T*, Index, const LaneBlock<T>) const; \
+template <class T>
+template <class U>
+HWY_NOINLINE void LaneOperand<T>::move_listed(U* data, const Index* offsets, Index count,
+                                              const LaneBlock<T> block) const {
+  const std::int32_t* const slots = slots_;
+  const Index length = lines_.rows * lines_.cols * kParts<T>;
+  R* packs = block.data;
+  for (Index first = 0; first < count; first += kLanes<T>, packs += block.step) {
+    std::array<decltype(reals(data)), kLanes<T>> lines;
+    repeat(0, Fixed<kLanes<T>>(), [&](int lane) SHOAL_INLINE_LAMBDA {
+      lines[lane] = reals(data + (offsets[std::min(first + lane, count - 1)] - offsets[0]));
+    });
+    if constexpr (std::is_const_v<U>) {
+      read_across<R>(lines, length, [&](Index at, Vec<T> values) SHOAL_INLINE_LAMBDA {
+        hn::Store(values, Tag<T>(), packs + slots[at]);
+      });
+    } else {
+      write_across<R>(lines, length, [&](Index at) SHOAL_INLINE_LAMBDA {
+        return hn::Load(Tag<T>(), packs + slots[at]);
+      });
+    }
+  }
+}
+
+#define SHOAL_INSTANTIATE(T)                                                                   \
+  template void LaneOperand<T>::move_listed(const T*, const Index*, Index, const LaneBlock<T>) \
+      const;                                                                                   \
+  template void LaneOperand<T>::move_listed(std::add_pointer_t<T>, const Index*, Index,        \
+                                            const LaneBlock<T>) const;                         \
+  template void LaneOperand<T>::bind(const Stack<const T>&, Index, bool);                      \
+  template void LaneOperand<T>::move(const T*, Index, const LaneBlock<T>) const;               \
   template void LaneOperand<T>::move(std::add_pointer_t<T>, Index, const LaneBlock<T>) const;
 SHOAL_FOR_EACH_FLOATING_TYPE(SHOAL_INSTANTIATE)
 #undef SHOAL_INSTANTIATE

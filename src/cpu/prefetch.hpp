@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "src/stack.hpp"
+#include "src/cpu/listed.hpp"
 
 namespace shoal::cpu {
 
@@ -26,6 +26,68 @@ template <std::size_t Bytes>
     prefetch_line(reinterpret_cast<std::uintptr_t>(current) + kStreamDistance + offset);
   }
 }
+
+/// Fetches `count` matrices whose places are in a table, evenly over `ticks` calls of tick().
+class ListPrefetch {
+ public:
+  ListPrefetch() = default;
+
+  template <class T>
+  ListPrefetch(const Listed<T>& stack, Index count, Index ticks, Index shift)
+      : offsets_(stack.offsets),
+        element_size_(sizeof(T)),
+        origin_(reinterpret_cast<std::uintptr_t>(stack.data) - offsets_[0] * element_size_),
+        count_(count),
+        shift_(shift),
+        // A matrix may start anywhere in a line.
+        length_((stack.rows * stack.cols - 1) * element_size_ + kCacheLine),
+        run_(round_up(ceil_div(length_, std::max<Index>(ticks / count, 1)), kCacheLine)),
+        runs_per_tick_(ceil_div(count * ceil_div(length_, run_), ticks)) {}
+
+  [[nodiscard]] bool is_used() const { return !offsets_.empty(); }
+
+  /// Returns the address of the first.
+  std::uintptr_t start_at(Index first) {
+    next_ = std::min(first + shift_, std::ssize(offsets_) - 1);
+    end_ = std::min(next_ + count_, std::ssize(offsets_));
+    done_ = 0;
+    return address(next_);
+  }
+
+  void tick() {
+    Index next = next_;
+    Index done = done_;
+    for (Index runs = runs_per_tick_; runs > 0 && next < end_; --runs) {
+      const std::uintptr_t matrix = address(next);
+      for (const Index stop = std::min(done + run_, length_); done < stop; done += kCacheLine)
+        prefetch_line(matrix + done);
+      if (done < length_) continue;
+      done = 0;
+      ++next;
+    }
+    next_ = next;
+    done_ = done;
+  }
+
+ private:
+  [[nodiscard]] std::uintptr_t address(Index matrix) const {
+    return origin_ + offsets_[matrix] * element_size_;
+  }
+
+  std::span<const Index> offsets_;
+  Index element_size_ = 0;
+  std::uintptr_t origin_ = 0;
+  Index count_ = 0;
+  Index shift_ = 0;
+  /// In bytes: of a matrix, and the most of it that is fetched at once.
+  Index length_ = 0;
+  Index run_ = 0;
+  Index runs_per_tick_ = 0;
+  /// The matrices that are left, and the bytes of the first that are not.
+  Index next_ = 0;
+  Index end_ = 0;
+  Index done_ = 0;
+};
 
 /// Fetches the next matrices a few cache lines at a time, from inside the arithmetic on the current
 /// ones. Hardware prefetch stops whenever a kernel stops reading memory, so it cannot overlap them.
@@ -60,11 +122,29 @@ class Prefetch {
         stack.batch_stride * kSize};
   }
 
+  /// The same, but several matrices from a table are fetched by tick_lists().
+  template <class T>
+  void add(const Listed<T>& listed, Index count, Index ticks, Index shift = 0) {
+    const Stack<T>& stack = listed;
+    if (listed.offsets.empty()) return add(stack, count, ticks, shift);
+    lists_[added_] = {listed, count, ticks, shift};
+    has_lists_ = true;
+    add(count == 1 ? stack : Stack<T>(), count, ticks);
+  }
+
   /// `first` may lie past the end of the stacks.
   void start_at(Index first) {
     for (std::size_t i = 0; i < kStreams; ++i) {
       streams_[i].next = origins_[i].address + first * origins_[i].matrix_bytes;
     }
+    for (std::size_t i = 0; has_lists_ && i < added_; ++i) {
+      if (lists_[i].is_used()) streams_[i].next = lists_[i].start_at(first);
+    }
+  }
+
+  /// Kernels in lanes call this beside tick().
+  [[gnu::always_inline]] void tick_lists() {
+    if (has_lists_) fetch_from_lists();
   }
 
   [[gnu::always_inline]] void tick() {
@@ -93,9 +173,16 @@ class Prefetch {
     std::uintptr_t address = 0;
     Index matrix_bytes = 0;
   };
+
+  [[gnu::noinline]] void fetch_from_lists() {
+    for (ListPrefetch& list : lists_) list.tick();
+  }
+
   std::array<Stream, kStreams> streams_ = {};
   std::array<Origin, kStreams> origins_ = {};
+  std::array<ListPrefetch, kStreams> lists_ = {};
   std::size_t added_ = 0;
+  bool has_lists_ = false;
 };
 
 }  // namespace shoal::cpu

@@ -12,8 +12,8 @@
 #include <type_traits>
 
 #include "src/arena.hpp"
+#include "src/cpu/listed.hpp"
 #include "src/cpu/pack-inl.hpp"
-#include "src/stack.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
@@ -45,8 +45,8 @@ class Stage {
   using Value = std::remove_const_t<T>;
 
  public:
-  /// A capacity of 0 passes the operand through.
-  Stage(const Stack<T>& operand, Index capacity, Arena& arena)
+  /// A capacity of 0 passes the operand through. Matrices in a table go one at a time.
+  Stage(const Listed<T>& operand, Index capacity, Arena& arena)
       : operand_(operand), staged_(capacity > 0) {
     const bool shared = operand.batch_stride == 0;
     const Index held = shared ? std::min<Index>(capacity, 1) : capacity;
@@ -61,7 +61,7 @@ class Stage {
 
   /// Where matrices from `first` on are for the kernel.
   [[nodiscard]] Stack<T> place(Index first) const {
-    return staged_ ? Stack<T>(copy_) : operand_.from(first);
+    return staged_ ? Stack<T>(copy_) : Stack<T>(operand_.from(first));
   }
 
   /// The same, holding the operand's values. A stand-in for one matrix can hold its conjugate.
@@ -84,7 +84,7 @@ class Stage {
   }
 
  private:
-  Stack<T> operand_;
+  Listed<T> operand_;
   Stack<Value> copy_;
   bool staged_;
   bool filled_ = false;

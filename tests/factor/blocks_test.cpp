@@ -90,6 +90,66 @@ TEST_P(Blocks, InvertsSolvesAndMultipliesEachBlock) {
   }
 }
 
+TEST_P(Blocks, EachBlockGetsTheBitsAndStatusOfAUniformBatch) {
+  if (ctx().device().kind != DeviceKind::cpu) GTEST_SKIP() << "Vendors promise accuracy only";
+  // A long run, sizes on both sides of each change of kernel, and small blocks at the arrays' end.
+  std::vector<Index> sizes(300, 2);
+  for (int i = 0; i < 1200; ++i) sizes.push_back(random().integer(0, 8) % (i % 4 == 0 ? 9 : 4));
+  for (int i = 0; i < 60; ++i)
+    sizes.push_back(std::array{13, 17, 22, 33, 41}.at(random().integer(0, 4)));
+  sizes.insert(sizes.end(), {kLargestOwnSize + 1, 9, 1, 0, 3, 1});
+  std::vector<Array> a;
+  std::vector<Array> b;
+  for (const Index n : sizes) {
+    const Index kind = random().integer(0, 19);
+    a.push_back(kind > 1 ? random().uniform({n, n}) : filled({n, n}, kind == 0 ? kNaN : 1));
+    b.push_back(random().uniform({n}));
+  }
+  const Operand matrices = packed(a);
+  const Operand vectors = packed(b);
+  const std::array<std::pair<const Op*, Options>, 5> calls{
+      {{&inverse_op(), default_options(inverse_op())},
+       {&solve_vector_op(), default_options(solve_vector_op())},
+       {&det_op(), default_options(det_op())},
+       {&matvec_op(), default_options(matvec_op())},
+       {&matvec_op(),
+        to_options(MatvecOptions{.alpha = 3, .beta = -2, .transform_a = Transform::adjoint})}}};
+  for (const MatrixOrder order : {MatrixOrder::row_major, MatrixOrder::column_major}) {
+    const BlockPlan plan(ctx(), sizes, order);
+    const auto block_of = [&](const View& array, std::size_t rank, Index i) {
+      if (rank == 0) return array.slice(0, i, i + 1);
+      if (rank == 1)
+        return array.slice(0, plan.vector_offset(i), plan.vector_offset(i + 1))
+            .reshape({1, sizes[i]});
+      const View rows = array.slice(0, plan.matrix_offset(i), plan.matrix_offset(i + 1))
+                            .reshape({1, sizes[i], sizes[i]});
+      return order == MatrixOrder::row_major ? rows : rows.permute({0, 2, 1});
+    };
+    for (auto [op, options] : calls) {
+      const std::size_t rank = op->outputs[0].axes.size();
+      const std::vector<Array> old = rank == 2   ? a
+                                     : rank == 1 ? b
+                                                 : std::vector{filled({plan.count()}, 7)};
+      const std::array results{packed(old), packed(old)};
+      std::array statuses{std::vector(sizes.size(), -1), std::vector(sizes.size(), -1)};
+      const auto call = [&](int which, const auto& part, const auto&... blocks) {
+        const std::array<ConstView, 2> inputs{part(matrices.view(), 2), part(vectors.view(), 1)};
+        if (op->reports_status)
+          options.status = part(view(statuses[which].data(), {plan.count()}), 0);
+        shoal::apply(ctx(), blocks..., *op, std::span(inputs).first(op->inputs.size()),
+                     std::array{part(results[which].view(), rank)}, options);
+      };
+      call(0, [](const View& array, std::size_t) { return array; }, plan);
+      for (Index i = 0; i < plan.count(); ++i)
+        call(1, [&](const View& array, std::size_t axes) { return block_of(array, axes, i); });
+      const std::vector whole{filled({results[0].view().count()}, 0)};
+      EXPECT_EQ(statuses[0], statuses[1]) << op->name;
+      EXPECT_TRUE(same_bits(unpacked(results[0], whole)[0], unpacked(results[1], whole)[0]))
+          << op->name;
+    }
+  }
+}
+
 TEST_P(Blocks, AFailureHasItsBlocksIndexAndSpoilsNoOther) {
   const Array singular = matrix({{1, 2}, {2, 4}});
   const std::vector<Array> a{identity(3), diagonal({2, 4}), filled({3, 3}, kNaN), singular,
