@@ -5,6 +5,7 @@
 #include <array>
 #include <complex>
 #include <cstddef>
+#include <mutex>
 #include <tuple>
 
 namespace {
@@ -58,6 +59,21 @@ constexpr auto kRoutines = std::make_tuple(
 
 template <class Signature>
 constexpr Signature* kRoutine = std::get<Signature*>(kRoutines);
+
+// What openblas_get_parallel() returns.
+constexpr int kSerialBuild = 0;
+constexpr int kOpenMpBuild = 2;
+
+std::recursive_mutex blas_turn;
+
+/// The OpenMP build of OpenBLAS has one count of threads for the process. A threaded call with
+/// another count frees buffers that running calls still use, and their results are then wrong. The
+/// serial build may have no locks at all.
+bool must_take_turns(int threads) {
+  if (threads == 0 || openblas_get_parallel == nullptr) return false;
+  const int build = openblas_get_parallel();
+  return build == kSerialBuild || (build == kOpenMpBuild && threads > 1 && omp_in_parallel() == 0);
+}
 
 /// y = alpha op(a) x + beta y, where op(a) is m by k.
 template <class T>
@@ -131,16 +147,23 @@ template struct Blas<Complex128>;
 
 bool blas_allows_concurrent_calls() {
   // OpenBLAS's pthread build would oversubscribe the cores, and its serial build may lack locks.
-  constexpr int kOpenMpBuild = 2;
   return openblas_get_parallel == nullptr || openblas_get_parallel() == kOpenMpBuild;
 }
 
-BlasThreads::BlasThreads(int threads) : previous_(threads > 0 ? omp_get_max_threads() : 0) {
+OpenMpThreads::OpenMpThreads(int threads) : previous_(threads > 0 ? omp_get_max_threads() : 0) {
   if (threads > 0) omp_set_num_threads(threads);
 }
 
-BlasThreads::~BlasThreads() {
+OpenMpThreads::~OpenMpThreads() {
   if (previous_ > 0) omp_set_num_threads(previous_);
+}
+
+BlasThreads::BlasThreads(int threads) : setting_(threads), has_turn_(must_take_turns(threads)) {
+  if (has_turn_) blas_turn.lock();
+}
+
+BlasThreads::~BlasThreads() {
+  if (has_turn_) blas_turn.unlock();
 }
 
 }  // namespace shoal::cpu

@@ -23,7 +23,20 @@ struct Blas {
 /// Whether several OpenMP threads may each be in a call. If not, BLAS's own threads do the work.
 bool blas_allows_concurrent_calls();
 
-/// Holds an OpenMP BLAS to `threads` threads while it lives. 0 changes nothing.
+/// Holds a library that follows OpenMP's setting to `threads` threads while it lives. 0 changes
+/// nothing.
+class OpenMpThreads {
+ public:
+  explicit OpenMpThreads(int threads);
+  OpenMpThreads(const OpenMpThreads&) = delete;
+  OpenMpThreads& operator=(const OpenMpThreads&) = delete;
+  ~OpenMpThreads();
+
+ private:
+  int previous_;
+};
+
+/// The same for BLAS. If that would be unsafe beside another context's calls, it waits its turn.
 class BlasThreads {
  public:
   explicit BlasThreads(int threads);
@@ -32,7 +45,8 @@ class BlasThreads {
   ~BlasThreads();
 
  private:
-  int previous_;
+  OpenMpThreads setting_;
+  bool has_turn_;
 };
 
 }  // namespace shoal::cpu

@@ -117,7 +117,8 @@ class TiledConv {
 
   void run() {
     method_.start(ctx_);
-    const BlasThreads blas_threads(Method::kCallsBlas ? ctx_.threads() : 0);
+    const int threads_per_tile = threads_ == 1 ? ctx_.threads() : 1;
+    const BlasThreads blas_threads(Method::kCallsBlas ? threads_per_tile : 0);
     const int outer_level = omp_get_level();
     std::exception_ptr failure;
     share_out(threads_, tiles_, [&](Index first, Index last) {
