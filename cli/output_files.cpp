@@ -10,6 +10,7 @@
 #include <random>
 
 #include "cli/output_paths.hpp"
+#include "cli/record.hpp"
 #include "distributed/agreement.hpp"
 #include "src/fail.hpp"
 
@@ -79,15 +80,14 @@ bool OutputFiles::replaces_an_input() const {
 }
 
 std::optional<std::string> OutputFiles::read_record() const {
-  // A million ranks' ranges take less.
-  constexpr std::int64_t kMostBytes = 64 << 20;
   std::int64_t exists = 0;
   std::string text;
   const auto read = [&] {
     if (comm_.rank() != 0 || !is_there(record_path_)) return;
     exists = 1;
     const npy::File file(record_path_, record_name_, O_RDONLY);
-    text.resize(static_cast<std::size_t>(std::min(file.size(), kMostBytes)));
+    // One byte more tells parse_record() that it is too long.
+    text.resize(std::min(static_cast<std::size_t>(file.size()), kMaxRecordBytes + 1));
     file.read(0, std::as_writable_bytes(std::span(text)));
   };
   agree(comm_, kOp, "reading the record", read, {&exists, 1});

@@ -2,6 +2,7 @@
 
 // What an unfinished run has done, for --resume. docs/clusters.md defines the format.
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -27,6 +28,9 @@ struct Record {
   Ranges finished;
   Findings findings;
 };
+
+/// A million ranks' ranges take less.
+inline constexpr std::size_t kMaxRecordBytes = 64 << 20;
 
 std::string format_record(const Record& record);
 

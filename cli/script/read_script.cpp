@@ -20,6 +20,27 @@ namespace {
 /// Room for some ten thousand steps.
 constexpr std::int64_t kMostBytes = 1 << 20;
 
+/// toml++ recurses once for each part of a dotted key, and some 100,000 overflow the stack. It
+/// limits other nesting to 256 levels, so the lines that have few dots cannot add up to that.
+void check_dots(const Script& script, std::string_view text) {
+  constexpr int kFew = 16;
+  constexpr int kMost = 4096;
+  int line = 1;
+  int in_line = 0;
+  int beyond_few = 0;
+  char previous = 0;
+  for (const char letter : text) {
+    if (letter == '\n') {
+      ++line;
+      in_line = 0;
+    } else if (letter == '.' && previous != '.' && ++in_line > kFew && ++beyond_few > kMost) {
+      script.refuse(line, fmt::format("a job has at most {} dots besides the first {} of each line",
+                                      kMost, kFew));
+    }
+    previous = letter;
+  }
+}
+
 int line_of(const toml::node& node) { return static_cast<int>(node.source().begin.line); }
 
 /// The elements of an array, or anything else as the only element.
@@ -192,6 +213,7 @@ Script read_script(const std::string& path) {
   Script script;
   script.path = path;
   script.digest = std::hash<std::string>()(text);
+  check_dots(script, text);
   try {
     ScriptReader(script).read(toml::parse(text));
   } catch (const toml::parse_error& error) {

@@ -217,9 +217,15 @@ class Planner {
       action.call.inputs.push_back(slot(input).id);
     }
     Geometry geometry;
-    script_.at_line(line, [&] { geometry = describe(op, call.arguments, options); });
-    split_an_unread_input(call, inputs);
-    const Placement placement = place(call);
+    Placement placement;
+    script_.at_line(line, [&] {
+      geometry = describe(op, call.arguments, options);
+      // Results may have too many axes or elements.
+      for (int i = 0; i < std::ssize(names); ++i)
+        static_cast<void>(geometry.output_shape(i).count());
+      split_an_unread_input(call, inputs);
+      placement = place(call);
+    });
     for (int i = 0; i < std::ssize(inputs); ++i) {
       use(inputs[i], placement.input(i), action);
       call.inputs[i] = *slot(inputs[i]).distribution;
@@ -230,7 +236,6 @@ class Planner {
     }
     const auto add_result = [&](const std::string& name, int number, DType dtype,
                                 const Shape& shape, const Distribution& distribution) {
-      script_.at_line(line, [&] { static_cast<void>(shape.count()); });
       const std::size_t result =
           add_slot({name, {action.call.node, number}, line, dtype, shape, distribution});
       use(result, distribution, action);

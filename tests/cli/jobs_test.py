@@ -121,9 +121,17 @@ class Jobs(ProgramTest):
         self.assertTrue(lines[-1].startswith("peak: 2.0 MiB on each of 4 ranks"), lines)
         self.assertEqual(self.contents(), before)
 
+    def test_a_job_at_the_limit_of_its_size(self):
+        self.save("a.npy", np.zeros(3))
+        count = 10000
+        text = job(*[("add", ["a", 0.5], "a", "# " + "." * 40)] * count, outputs="a")
+        self.run_job(text.ljust(1 << 20))
+        self.assert_same(self.load("a.npy"), np.full(3, count / 2))
+
     def test_mistakes_are_found_before_any_work(self):
         self.save("a.npy", self.invertible((4, 3, 3)))
         self.save("b.npy", np.ones((4, 2, 1), np.int8))
+        self.save("c.npy", np.ones((1,) * 7 + (3,), np.int32))
         first = ("inverse", ["a"], "x")
         for text, *words in [
             (
@@ -146,6 +154,7 @@ class Jobs(ProgramTest):
             (job((*first, "singulr = 1")), "job.toml:8:", "did you mean 'singular'?"),
             (job((*first, "singular = 1")), "job.toml:8:", "one of working_precision, exact"),
             (job((*first, 'status = "x"')), "job.toml:7:", "writes 'x' twice"),
+            (job(("lu_solve", ["a", "c", "a"], "x"), inputs="ac"), "job.toml:4:", "9 axes"),
             (job(("sum", ["a"], "x", "axis = 3")), "job.toml:4:", "axis"),
             (job(("add", ["b", 300], "x"), inputs="b"), "job.toml:4:", "300"),
             (
@@ -169,6 +178,9 @@ class Jobs(ProgramTest):
             (job(first).replace(b'"inverse"', b"inverse"), "job.toml:5:", "not TOML"),
             (job(first).decode().encode("utf-16"), "job.toml:1:", "UTF-8"),
             (b"", "job.toml:1:", "needs an [inputs] section"),
+            (b"\n[a" + b".a" * 400000 + b"]", "job.toml:2:", "at most 4096 dots"),
+            (b"a=" + (b"[\n{a" + b".a" * 1000 + b"=") * 120, "job.toml:6:", "at most 4096 dots"),
+            (b"a=" + b"[" * 400000, "job.toml:1:", "depth of 256"),
             (b"#" * (2 << 20), "at most 1048576"),
         ]:
             with self.subTest(words):

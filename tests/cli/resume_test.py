@@ -52,6 +52,20 @@ class Resume(ProgramTest):
             os.kill(process.pids[1], signal.SIGTERM)
         self.assertEqual(process.returncode, 75)
 
+    def test_mpirun_that_is_told_to_end_takes_its_ranks_along_and_loses_no_work(self):
+        """The job outlasts the seconds that mpirun takes over it."""
+        arguments = [*self.slow_job("x.npy"), "--memory", "1M", "--checkpoint", 0, "--resume"]
+        for number in signal.SIGTERM, signal.SIGINT:
+            with self.running(*arguments, ranks=2) as process:
+                recorded = self.recorded_blocks()
+                process.send_signal(number)
+            self.assertNotEqual(process.returncode, 0)
+            self.assertNotIn("x.npy", self.contents())
+            self.assertGreaterEqual(self.recorded_blocks(), recorded)
+        output, _ = self.stop(*arguments[:-5], "--resume", "--json", memory="1M")
+        self.assertGreater(json.loads(output)["resumed_at"], 0)
+        self.assertTrue(self.has_begun("x.npy"))
+
     def test_killed_runs_are_resumed(self):
         _, files = self.unbroken(*INVERT)
         for ranks, victim in ((None, 0), (None, 0), (None, 0), (3, 0), (2, 1)):
@@ -111,13 +125,25 @@ class Resume(ProgramTest):
             ({"finished": "all"}, "damaged"),
             ({"failures": -1}, "damaged"),
             ({"failures": 1, "first_failures": [[0, 99]]}, "damaged"),
+            ({"failures": 1, "first_failures": [[0, 0]]}, "damaged"),
+            ({"failures": 1, "first_failures": [[-1, 1]]}, "damaged"),
+            ({"failures": 1, "first_failures": [[0, 2**32 + 1]]}, "damaged"),
+            ({"failures": 2**63 - 1, "first_failures": [[i, 1] for i in range(8)]}, "damaged"),
+            ({"failures": 4e20}, "damaged"),
+            ({"finished": [[0, 1.5]]}, "damaged"),
+            ({"finished": [[2, 1]]}, "damaged"),
+            ({"finished": [[-(2**63), 2**63 - 1]]}, "damaged"),
+            ({"more": [{}] * 10**5}, "damaged"),
             ({"token": "0" * 16}, "from another run"),
         ]:
             path.write_text(json.dumps(json.loads(text) | change))
             self.assert_refused([*INVERT, "--resume"], cause)
-        for cut in ("", text[:-9]):
-            path.write_text(cut)
+        deep = text.replace('"version":1', '"version":' + "[" * 10**6 + "]" * 10**6)
+        for broken in ("", text[:-9], deep):
+            path.write_text(broken)
             self.assert_refused([*INVERT, "--resume"], "x.npy.shoal-resume: it is damaged")
+        os.truncate(path, 2**26 + 1)
+        self.assert_refused([*INVERT, "--resume"], "more than the limit of 67108864 bytes")
         path.write_text(text)
         os.truncate(self.dir / "x.npy.shoal-partial", 5000)
         self.assert_refused([*INVERT, "--resume"], "cut short")
