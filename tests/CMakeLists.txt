@@ -77,6 +77,7 @@ shoal_add_gtest(device ON_DEVICE
   SOURCES device/kernels_test.cpp device/transfer_test.cpp $<$<BOOL:${SHOAL_CUDA}>:device/context_test.cpp>
   LIBRARIES $<TARGET_NAME_IF_EXISTS:CUDA::cudart>)
 shoal_add_gtest(runtime ON_DEVICE SOURCES runtime/op_call_test.cpp)
+shoal_add_gtest(concurrency SOURCES core/concurrency_test.cpp)
 shoal_add_gtest(allocation SOURCES ops/allocation_test.cpp)
 shoal_add_gtest(accuracy ON_DEVICE
   SOURCES accuracy/residual_test.cpp accuracy/singularity_test.cpp
@@ -92,6 +93,7 @@ if(TARGET shoal::kokkos)
     shoal_test_on_device(gpu kokkos)
   endif()
 endif()
+add_subdirectory(fuzz)
 if(TARGET shoal::distributed)
   add_subdirectory(distributed)
   add_subdirectory(cli)

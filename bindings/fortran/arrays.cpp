@@ -11,8 +11,8 @@ namespace shoal::fortran {
 namespace {
 
 DType dtype_of(std::string_view op, std::string_view name, CFI_type_t type) {
-  using _Bool [[maybe_unused]] =
-      bool;  // NOLINT(readability-identifier-naming): GCC's macro uses it
+  // NOLINTNEXTLINE(readability-identifier-naming): GCC's macro uses it
+  using _Bool [[maybe_unused]] = bool;
   // Not a switch, since a compiler may give two of these names one value.
   constexpr std::array<std::pair<CFI_type_t, DType>, 11> kTypes{
       {{CFI_type_double, DType::float64},

@@ -17,8 +17,8 @@ slurm_packages=(slurmctld slurmd slurm-client munge iproute2)
 bench_packages=("${library_packages[@]}" libcli11-dev libeigen3-dev)
 if [[ $(uname -m) == x86_64 ]]; then bench_packages+=(libxsmm-dev); fi
 # shellcheck disable=SC2034  # The scripts use it.
-lint_packages=("${test_packages[@]}" "${bench_packages[@]}" git clang-format-19 clang-tidy-19
-  libclang-rt-19-dev libomp-19-dev shellcheck mypy python3-venv)
+lint_packages=("${test_packages[@]}" "${bench_packages[@]}" git clang-format-19 clang-tidy-22
+  shellcheck mypy python3-venv)
 
 say() {
   printf '\n==> %s\n' "$*" >&2
