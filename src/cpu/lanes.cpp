@@ -95,7 +95,7 @@ HWY_NOINLINE void LaneOperand<T>::move(U* data, Index count, const LaneBlock<T> 
 
   if (stack.batch_stride == 1 && count >= kWidth) {  // Lanes are neighbours in memory already.
     group = count / kWidth;
-    const Index distance = streaming_ ? std::max<Index>(count * sizeof(T), 256) : 0;
+    const Index distance = streaming_ ? std::max<Index>(count * sizeof(T), 256) + kToNewLines : 0;
     const std::int32_t* slots = slots_;
     for (Index line = 0; line < stack.rows; ++line) {
       for (Index i = 0; i < stack.cols; ++i, slots += kParts<T>) {

@@ -18,6 +18,10 @@ namespace shoal::cpu {
 /// How far ahead a stream is fetched: enough bytes to cover the latency of memory.
 inline constexpr Index kStreamDistance = 4096;
 
+/// A run of an interleaved operand shares its first line with the run before, unless it is aligned.
+/// From this many bytes on, each step of a line meets one that has not been fetched.
+inline constexpr Index kToNewLines = kCacheLine - 1;
+
 /// For a stream that advances by `Bytes` at a time.
 template <std::size_t Bytes>
 [[gnu::always_inline]] inline void prefetch_ahead(const void* current) {
@@ -111,15 +115,16 @@ class Prefetch {
     const Index within = (stack.rows - 1) * stack.row_stride + (stack.cols - 1) * stack.col_stride;
     const Index span = (count - 1) * stack.batch_stride + within + 1;
     Stream& stream = streams_[added_];
+    Index start = shift * stack.batch_stride * kSize;
     if (stack.batch_stride > 0 && span > 0 && span <= 2 * count * elements) {
       stream.step = stream.bytes = ceil_div(span * kSize, ticks);
       stream.runs = 1;
     } else if (stack.batch_stride == 1 && elements > 1 && within % (elements - 1) == 0) {
       stream = {0, within / (elements - 1) * kSize, ceil_div(elements, ticks), count * kSize};
+      start += kToNewLines;
     }
-    origins_[added_++] = {
-        reinterpret_cast<std::uintptr_t>(stack.data) + shift * stack.batch_stride * kSize,
-        stack.batch_stride * kSize};
+    origins_[added_++] = {reinterpret_cast<std::uintptr_t>(stack.data) + start,
+                          stack.batch_stride * kSize};
   }
 
   /// The same, but several matrices from a table are fetched by tick_lists().

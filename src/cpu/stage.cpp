@@ -58,7 +58,7 @@ template <class T>
 HWY_INLINE void prefetch_row(const Stack<T>& stack, Index row, Index count) {
   if (stack.batch_stride != 1 || row >= stack.rows) return;
   for (Index col = 0; col < stack.cols; ++col) {
-    const auto start = reinterpret_cast<std::uintptr_t>(&stack(row, col));
+    const auto start = reinterpret_cast<std::uintptr_t>(&stack(row, col)) + kToNewLines;
     for (Index offset = 0; offset < count * static_cast<Index>(sizeof(T)); offset += kCacheLine) {
       prefetch_line(start + offset);
     }
