@@ -14,6 +14,7 @@
 
 #include "solvers/cpu/matmul_lanes-inl.hpp"
 #include "solvers/cpu/matmul_rows-inl.hpp"
+#include "solvers/cpu/matmul_shuffles-inl.hpp"
 #include "solvers/cpu/matvec_dots-inl.hpp"
 #include "src/cpu/stage-inl.hpp"
 
@@ -192,6 +193,30 @@ bool suits_dots(const Product<T>& p) {
   return p.c.rows == 1 && p.c.col_stride == 1 && p.b.row_stride == 1;
 }
 
+template <class T>
+bool has_rows_end_to_end(const Stack<T>& m) {
+  return m.col_stride == 1 && (m.rows == 1 || m.row_stride == m.cols);
+}
+
+/// Shorter rows do better in lanes.
+template <class T>
+bool suits_shuffles(const Product<T>& p) {
+  const Index longest = std::max(p.a.cols, p.c.cols);
+  if (longest > kMaxShuffleDepth<T> || p.a.cols < 2) return false;
+  if (suits_dots(p)) return p.a.is_packed() && p.b.is_packed() && p.c.is_packed();
+  return longest * longest * sizeof(T) > 36 && has_rows_end_to_end(p.a) && p.b.col_stride == 1 &&
+         has_rows_end_to_end(p.c);
+}
+
+template <class T>
+void run_shuffles(Piece& piece, Arena /*arena*/) {
+  const Product<T> p = product_of<T>(piece);
+  with_fixed<kMaxShuffleDepth<T> - 1>(p.a.cols - 1, [&]<int M>(Fixed<M>) SHOAL_INLINE_LAMBDA {
+    (suits_dots(p) ? DotProducts<T>::template multiply_short<M + 1>
+                   : multiply_shuffling<T, M + 1>)(p, piece.count());
+  });
+}
+
 /// The limits are measured.
 template <class T>
 bool suits_lanes(const Product<T>& p) {
@@ -200,7 +225,7 @@ bool suits_lanes(const Product<T>& p) {
   const bool is_vector = p.c.rows == 1;
   if (p.c.batch_stride == 1 && elements(p.c) > 1)
     return largest <= (is_vector ? 64 : 28 / kParts<T>);
-  if (suits_dots(p)) return largest <= std::max(3, kLanes<T> / 2 - 1);
+  if (suits_dots(p)) return largest <= 3;
   return largest * sizeof(T) <= 16 && largest <= 3;
 }
 
@@ -212,10 +237,14 @@ Plan plan_for(Piece& piece) {
     check_blas_size(piece.call().op.name, largest);
     return plan_worker<BlasMatmul<T>>(piece, 1, true);
   }
+  if constexpr (kMaxShuffleDepth<T> > 1) {
+    if (suits_shuffles(p)) return {run_shuffles<T>};
+  }
   if constexpr (kLanes<T> > 1) {
     if (!suits_lanes(p)) {
       if (!suits_dots(p)) return plan_worker<RowMatmul<T>>(piece, 1);
-      return {[](Piece& part, Arena) { multiply_dots(product_of<T>(part), part.count()); }};
+      return {
+          [](Piece& part, Arena) { DotProducts<T>::multiply(product_of<T>(part), part.count()); }};
     }
   }
   return plan_worker<LaneMatmul<T>>(piece, kLanes<T>);

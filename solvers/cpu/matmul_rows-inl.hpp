@@ -1,5 +1,4 @@
 // Multiplies one matrix at a time, holding a few rows by a few vectors of c in registers.
-// It sums as ProductSum does.
 
 #if defined(SHOAL_SOLVERS_CPU_MATMUL_ROWS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SHOAL_SOLVERS_CPU_MATMUL_ROWS_INL
@@ -11,8 +10,7 @@
 #include <algorithm>
 #include <array>
 
-#include "solvers/product.hpp"
-#include "src/cpu/pack-inl.hpp"
+#include "solvers/cpu/product_sum-inl.hpp"
 #include "src/cpu/prefetch.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -59,26 +57,6 @@ class RowProduct {
     return ceil_div<Index>(p.c.cols * kParts<T>, kWidth);
   }
 
-  static HWY_INLINE Vec<T> pairs(R even, R odd) {
-    return hn::OddEven(splat<T>(odd), splat<T>(even));
-  }
-  static HWY_INLINE Vec<T> swap_pairs(Vec<T> values) {
-    if constexpr (sizeof(R) == sizeof(float)) {
-      return hn::Shuffle2301(values);
-    } else {
-      return hn::Shuffle01(values);
-    }
-  }
-
-  /// Adds what `factor`'s imaginary part contributes to factor * values.
-  static HWY_INLINE Vec<T> add_imaginary(Vec<T> values, T factor, Vec<T> sum) {
-    if constexpr (kIsComplex<T>) {
-      return hn::MulAdd(swap_pairs(values), pairs(-factor.imag(), factor.imag()), sum);
-    } else {
-      return sum;
-    }
-  }
-
   /// The same tile of `count` matrices, starting `column` reals into row `row`.
   template <int Rows, int Vectors>
   static HWY_NOINLINE void multiply_tiles(const Product<T>& HWY_RESTRICT p, Index row, Index column,
@@ -91,20 +69,12 @@ class RowProduct {
       line += Index{v} * kWidth;
       return v == Vectors - 1 ? tail.load(line) : hn::LoadU(d, line);
     };
-    const auto each = [](const auto& body) SHOAL_INLINE_LAMBDA {
-      repeat(0, Fixed<Rows>(), [&](int i) SHOAL_INLINE_LAMBDA {
-        repeat(0, Fixed<Vectors>(), [&](int v) SHOAL_INLINE_LAMBDA { body(i, v); });
-      });
-    };
-    const R a_sign = p.conjugate_a ? -1 : 1;
-    const R b_sign = p.conjugate_b ? -1 : 1;
-    const bool scales = p.alpha != T{1};
-    const bool accumulates = p.beta != T{0};
+    const ProductFinisher<T> finish(p);
+    constexpr Fixed<Rows * Vectors> kEach;
 
     for (Index matrix = 0; matrix < count; ++matrix) {
-      // Part 0 sums with the real parts of a, and part 1 with its imaginary parts.
-      std::array<std::array<Pack<T>, Vectors>, Rows> sums;
-      each([&](int i, int v) SHOAL_INLINE_LAMBDA { sums[i][v] = Pack<T>::all(0); });
+      std::array<Pack<T>, Rows * Vectors> sums;
+      repeat(0, kEach, [&](int at) SHOAL_INLINE_LAMBDA { sums[at] = Pack<T>::all(0); });
       const T* a = &p.a.from(matrix)(row, 0);
       const R* b = reals(p.b.from(matrix).data) + column;
       for (Index k = p.a.cols; k > 0; --k, a += p.a.col_stride, b += p.b.row_stride * kParts<T>) {
@@ -125,40 +95,23 @@ class RowProduct {
           auto left = splat<T>(reals(a + i * p.a.row_stride)[part]);
           if constexpr (Vectors > 1) left = held(left);
           repeat(0, Fixed<Vectors>(), [&](int v) SHOAL_INLINE_LAMBDA {
-            sums[i][v].part[part] = hn::MulAdd(left, right[v], sums[i][v].part[part]);
+            Vec<T>& sum = sums[i * Vectors + v].part[part];
+            sum = hn::MulAdd(left, right[v], sum);
           });
         });
       }
 
       R* const c = reals(&p.c.from(matrix)(row, 0)) + column;
       const Index c_stride = p.c.row_stride * kParts<T>;
-      std::array<std::array<Vec<T>, Vectors>, Rows> values;
-      each([&](int i, int v) SHOAL_INLINE_LAMBDA {
-        values[i][v] = sums[i][v].part[0];
-        if constexpr (kIsComplex<T>) {
-          values[i][v] = hn::MulAdd(swap_pairs(sums[i][v].part[1]), pairs(-a_sign * b_sign, a_sign),
-                                    hn::Mul(values[i][v], pairs(1, b_sign)));
-        }
+      const auto values = finish.in_pairs(sums, [&](int at) SHOAL_INLINE_LAMBDA {
+        return load(c + at / Vectors * c_stride, at % Vectors);
       });
-      if (scales) {
-        each([&](int i, int v) SHOAL_INLINE_LAMBDA {
-          const auto real = hn::Mul(values[i][v], splat<T>(std::real(p.alpha)));
-          values[i][v] = add_imaginary(values[i][v], p.alpha, real);
-        });
-      }
-      if (accumulates) {
-        each([&](int i, int v) SHOAL_INLINE_LAMBDA {
-          const auto old = load(c + i * c_stride, v);
-          const auto real = hn::MulAdd(old, splat<T>(std::real(p.beta)), values[i][v]);
-          values[i][v] = add_imaginary(old, p.beta, real);
-        });
-      }
-      each([&](int i, int v) SHOAL_INLINE_LAMBDA {
-        R* const target = c + i * c_stride + Index{v} * kWidth;
-        if (v == Vectors - 1) {
-          tail.store(values[i][v], target);
+      repeat(0, kEach, [&](int at) SHOAL_INLINE_LAMBDA {
+        R* const target = c + at / Vectors * c_stride + Index{at % Vectors} * kWidth;
+        if (at % Vectors == Vectors - 1) {
+          tail.store(values[at], target);
         } else {
-          hn::StoreU(values[i][v], d, target);
+          hn::StoreU(values[at], d, target);
         }
       });
     }

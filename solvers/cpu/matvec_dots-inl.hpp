@@ -11,8 +11,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
-#include "solvers/cpu/product_sum-inl.hpp"
+#include "solvers/cpu/matmul_shuffles-inl.hpp"
 #include "src/cpu/prefetch.hpp"
 #include "src/cpu/transpose-inl.hpp"
 
@@ -21,42 +22,93 @@ namespace shoal::cpu::HWY_NAMESPACE {
 
 /// a and c have one row. The columns of b, and the row of c, must be contiguous.
 template <class T>
-HWY_NOINLINE void multiply_dots(const Product<T>& product, Index count) {
-  const Product<T> p = product;
-  const ProductFinisher<T> finish(p);
-  const Index line_stride = p.b.col_stride * kParts<T>;
-  const Index length = p.b.rows * kParts<T>;
-  const Index distance = std::max<Index>(kStreamDistance, 2 * line_stride * sizeof(Vec<T>));
-  for (Index matrix = 0; matrix < count; ++matrix) {
-    const T* const a = p.a.from(matrix).data;
-    for (Index first = 0; first < p.c.cols; first += kLanes<T>) {
-      const Index lanes = std::min<Index>(kLanes<T>, p.c.cols - first);
-      const auto lines = lines_from(reals(&p.b.from(matrix)(0, first)), line_stride, lanes);
-      // Reading several lines at once defeats the hardware's prefetch.
-      auto ahead = reinterpret_cast<std::uintptr_t>(lines[0]) + distance;
-      const Index advance = lanes * sizeof(Real<T>);
-      ProductSum<T> sum;
-      sum.clear();
-      Index next = 0;
-      read_across<Real<T>>(lines, length, [&](Index i, Vec<T> values) SHOAL_INLINE_LAMBDA {
-        if (i < next) return;  // The last strip overlaps the one before.
-        next = i + 1;
-        prefetch_line(ahead);
-        ahead += advance;
-        const Pack<T> left = Pack<T>::all(a[(i >> (kParts<T> - 1)) * p.a.col_stride]);
-        if (kIsComplex<T> && (i & 1) != 0) {
-          sum.add_part(left, values, kParts<T> - 1);
-        } else {
-          sum.add_part(left, values, 0);
-        }
-      });
-      T* const c = &p.c.from(matrix)(0, first);
-      finish(sum, [&]() SHOAL_INLINE_LAMBDA {
-        return Pack<T>::load_elements(c, lanes);
-      }).store_elements(c, lanes);
+class DotProducts {
+  using R = Real<T>;
+  /// A complex64 moves as one double.
+  using Word = std::conditional_t<sizeof(T) == sizeof(float), float, double>;
+  static constexpr int kWords = sizeof(T) / sizeof(Word);
+
+ public:
+  /// The elements in a vector.
+  static constexpr int kLines = kLanes<T> / kParts<T>;
+
+  static HWY_NOINLINE void multiply(const Product<T>& product, Index count) {
+    const Product<T> p = product;
+    const ProductFinisher<T> finish(p);
+    const Index distance = std::max<Index>(kStreamDistance, 2 * p.b.col_stride * sizeof(Vec<T>));
+    for (Index matrix = 0; matrix < count; ++matrix) {
+      const T* const a = p.a.from(matrix).data;
+      for (Index first = 0; first < p.c.cols; first += kLines) {
+        const Index used = std::min<Index>(kLines, p.c.cols - first);
+        const Pack<T> sum = sum_lines(
+            &p.b.from(matrix)(0, first), p.b.col_stride, used, p.b.rows, distance,
+            [&](Index i) SHOAL_INLINE_LAMBDA { return Pack<T>::all(a[i * p.a.col_stride]); });
+        finish.store_pairs(sum, Partial<R>::first(used * kParts<T>),
+                           reals(&p.c.from(matrix)(0, first)));
+      }
     }
   }
-}
+
+  /// For operands with no gaps, and at most kLines by kLines. As many matrices as fit share a
+  /// vector.
+  template <int Depth>
+  static HWY_NOINLINE void multiply_short(const Product<T>& product, Index count) {
+    const Product<T> p = product;
+    const ProductFinisher<T> finish(p);
+    const Index together = std::min(kLines / std::max<Index>(Depth, p.c.cols), count);
+    const Index used = together * p.c.cols;
+    const TermPicker<T, Depth> pick(together, p.c.cols * kParts<T>);
+    const auto outputs = Partial<R>::first(used * kParts<T>);
+    Index done = 0;
+    for (; done + together <= count; done += together) {
+      const R* const a = reals(p.a.data + done * Depth);
+      R* const c = reals(p.c.data + done * p.c.cols);
+      prefetch_ahead<1>(a);
+      prefetch_ahead<1>(c);
+      const Pack<T> factors = pick.load(a, together);
+      const Pack<T> sum =
+          sum_lines(p.b.from(done).data, Depth, used, Fixed<Depth>(), kStreamDistance,
+                    [&](Index i) SHOAL_INLINE_LAMBDA { return pick(factors, i); });
+      finish.store_pairs(sum, outputs, c);
+    }
+    if (done < count) multiply_short<Depth>(p.from(done), count - done);
+  }
+
+ private:
+  /// Sums left(i) times element i of each of `used` lines.
+  template <class Length, class Left>
+  static HWY_INLINE Pack<T> sum_lines(const T* first, Index stride, Index used, Length length,
+                                      Index distance, const Left& left) {
+    const auto* const start = reinterpret_cast<const Word*>(first);
+    // Reading several lines at once defeats the hardware's prefetch.
+    auto ahead = reinterpret_cast<std::uintptr_t>(first) + distance;
+    Pack<T> sum = Pack<T>::all(0);
+    const auto add = [&](Index i, Vec<Word> values) SHOAL_INLINE_LAMBDA {
+      prefetch_line(ahead);
+      ahead += used * sizeof(T);
+      add_in_pairs(sum, left(i), hn::BitCast(Tag<T>(), values));
+    };
+    if constexpr (kWords == 1) {
+      Index next = 0;
+      read_across<Word>(lines_from(start, stride, used), length,
+                        [&](Index i, Vec<Word> values) SHOAL_INLINE_LAMBDA {
+                          if (i < next) return;  // The last strip overlaps the one before.
+                          next = i + 1;
+                          add(i, values);
+                        });
+    } else {  // A complex128 fills a strip, which needs no transposing.
+      Lines<const Word> lines;
+      repeat(0, Fixed<kLanes<T>>(), [&](int lane) SHOAL_INLINE_LAMBDA {
+        lines[lane] = start + std::min<Index>(lane / kWords, used - 1) * stride * kWords;
+      });
+      for (Index i = 0; i < length; ++i) {
+        add(i, strip::load<kWords, Tag<T>, const Word>({}, lines, 0, i * kWords));
+      }
+    }
+    // A copy, since GCC would keep a returned variable in memory all along.
+    return Pack<T>::of([&](int part) SHOAL_INLINE_LAMBDA { return sum.part[part]; });
+  }
+};
 
 }  // namespace shoal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

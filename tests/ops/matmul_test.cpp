@@ -116,6 +116,20 @@ TEST_P(Matmul, GivesTheSameBitsInEveryLayoutWithAnyOptions) {
   }
 }
 
+TEST_P(Matmul, ShortVectorsShareARegisterWithTheSameBits) {
+  for (Index m = 1; m <= 12; ++m) {
+    for (Index k = 1; k <= 12; ++k) {
+      MatmulOptions options = any_options();
+      options.transform_b = Transform::none;
+      const Problem problem = product(matvec_op(), random().integer(2, 17), {m, k, 1}, options);
+      const Outcome expected = run(problem, {{Arrangement::interleaved}});
+      for (const Arrangement arrangement : {Arrangement::row_major, Arrangement::column_major}) {
+        ASSERT_TRUE(agree(problem, run(problem, {{arrangement}}), expected)) << arrangement;
+      }
+    }
+  }
+}
+
 TEST_P(Matmul, TakesLargeAndLopsidedShapes) {
   for (const Extents extents : {Extents{300, 5, 7}, Extents{5, 1025, 7}, Extents{7, 5, 1025},
                                 Extents{1, 600, 1}, Extents{260, 1, 259}, Extents{3, 270, 260}}) {
