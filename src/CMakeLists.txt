@@ -46,6 +46,7 @@ target_sources(shoal PRIVATE
   cpu/lanes.cpp
   cpu/lapack.cpp
   cpu/move.cpp
+  cpu/prefetch.cpp
   cpu/move_kernels.cpp
   cpu/reduce.cpp
   cpu/reduce_loops.cpp

@@ -248,7 +248,10 @@ class BlockCall {
     if (!group.is_run && !has_table) {
       data = arena.take<std::byte>(layout.count() * size);
     } else if (data != nullptr) {
-      data += tables_.offset(core_rank, tables_.blocks[group.first]) * step * size;
+      // On a CPU this entry has been prefetched.
+      const Index offset = on_cpu_ ? offsets_from(group, core_rank).front()
+                                   : tables_.offset(core_rank, tables_.blocks[group.first]);
+      data += offset * step * size;
     }
     return {data, array.dtype(), layout, ctx_.device()};
   }

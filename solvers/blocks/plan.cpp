@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "solvers/blocks/tables.hpp"
+#include "src/cpu/list_lookahead.hpp"
 #include "src/fail.hpp"
 
 namespace shoal {
@@ -22,7 +23,7 @@ Index group_capacity(DeviceKind device, Index n, bool is_run) {
   const Index elements = std::max<Index>(n * n, 4);
   if (device == DeviceKind::cuda) return std::max<Index>((Index{1} << 23) / elements, 1);
   if (n > kLargestOwnBlock) return 1;
-  const Index count = std::min<Index>((Index{1} << 17) / elements, is_run ? 16384 : 1024);
+  const Index count = std::min<Index>((Index{1} << 17) / elements, is_run ? 16384 : 2048);
   return count < kMostLanes ? count : count - count % kMostLanes;
 }
 
@@ -77,15 +78,16 @@ void find_groups(DeviceKind device, std::span<const Index> sizes, BlockPlan::Tab
 }  // namespace
 
 BlockPlan::BlockPlan(Context& ctx, std::span<const Index> sizes, MatrixOrder order) {
-  const Shape shape{3, sizes.size()};
+  const Shape shape{3 * std::ssize(sizes) + cpu::kListLookahead};
   Tables tables{order, {}, {}, {}, {}, 0, {}, Tensor(ctx, DType::int64, shape)};
   find_offsets(sizes, tables);
   find_groups(ctx.device().kind, sizes, tables);
   std::vector<Index> offsets;
   offsets.reserve(shape.count());
-  for (int core_rank = 0; core_rank < shape[0]; ++core_rank) {
+  for (int core_rank = 0; core_rank < 3; ++core_rank) {
     for (const Index block : tables.blocks) offsets.push_back(tables.offset(core_rank, block));
   }
+  offsets.resize(shape.count());
   copy(ctx, view(offsets.data(), shape), tables.offsets);
   ctx.synchronize();  // Other streams may use the plan.
   tables_ = std::make_shared<const Tables>(std::move(tables));

@@ -28,89 +28,55 @@ namespace {
 template <class T>
 constexpr int kDepth = 8 / kParts<T>;
 
-/// The most elements that are read of one of its lines.
-template <class T>
-constexpr int kReach = std::max(kDepth<T>, kLanes<T>);
+/// A tile is read as kLines lines of kLength elements.
+template <class T, bool ByRows>
+class BlockWalk {
+  static constexpr int kLines = ByRows ? kLanes<T> : kDepth<T>;
+  static constexpr int kLength = ByRows ? kDepth<T> : kLanes<T>;
 
-template <class T>
-struct Tile {
-  const T* a;
-  /// From row to row, or from column to column.
-  Index stride;
-  Index rows;
-  Index cols;
-  const T* x;
-};
-
-/// For the tiles at the arrays' ends, past which nothing may be read.
-template <class T>
-class PaddedTile {
  public:
-  HWY_NOINLINE void fill(const T* a, Index stride, Index lines, Index length, const T* x,
-                         Index cols) {
-    for (Index line = 0; line < lines; ++line)
-      std::copy_n(a + line * stride, length, &a_[line * kReach<T>]);
-    std::copy_n(x, cols, x_.begin());
-  }
-  [[nodiscard]] HWY_INLINE Tile<T> tile(Index rows, Index cols) const {
-    return {a_.data(), kReach<T>, rows, cols, x_.data()};
+  BlockWalk(const BlockProducts& job, const Product<T>& scalars)
+      : finish_(scalars),
+        a_(static_cast<const T*>(job.a.data())),
+        x_(static_cast<const T*>(job.x.data())),
+        y_(static_cast<T*>(job.y.data())),
+        a_size_(job.a.count()),
+        x_size_(job.x.count()) {}
+
+  HWY_NOINLINE void run(const BlockPlan::Tables& tables, Index first, Index last) const {
+    const BlockWalk self = *this;
+    const Index* const starts = tables.vector_offsets.data();
+    // No tile of an earlier block reaches the end of an array.
+    const Index a_limit = a_size_ - (kLines * kLargestOwnBlock + kLength);
+    const Index x_limit = x_size_ - kDepth<T>;
+    Index matrix = tables.matrix_offsets[first];
+    Index block = first;
+    for (; block < last; ++block) {
+      const Index n = starts[block + 1] - starts[block];
+      if (matrix + n * n > a_limit || starts[block + 1] > x_limit) break;
+      self.multiply<false>(matrix, starts[block], n);
+      matrix += n * n;
+    }
+    for (; block < last; ++block)
+      multiply_near_end(tables.matrix_offsets[block], starts[block],
+                        starts[block + 1] - starts[block]);
   }
 
  private:
-  std::array<T, std::size_t{kReach<T>} * kReach<T>> a_ = {};
-  std::array<T, kDepth<T>> x_ = {};
-};
-
-template <bool ByRows, class T>
-HWY_INLINE void add_tile(ProductSum<T>& sum, const Tile<T>& tile) {
-  const auto cols = splat<T>(static_cast<Real<T>>(tile.cols));
-  const auto add = [&](Index k, Vec<T> values, int part) SHOAL_INLINE_LAMBDA {
-    ProductSum<T> next = sum;
-    next.add_part(Pack<T>::all(tile.x[k]), values, part);
-    const Mask<T> belongs = hn::Gt(cols, splat<T>(static_cast<Real<T>>(k)));
-    repeat(0, Fixed<kParts<T>>(), [&](int q) SHOAL_INLINE_LAMBDA {
-      auto& kept = sum.sums[q].part[part];
-      kept =
-          k == 0 ? next.sums[q].part[part] : hn::IfThenElse(belongs, next.sums[q].part[part], kept);
-    });
-  };
-  if constexpr (ByRows) {
-    read_across<Real<T>>(lines_from(reals(tile.a), tile.stride * kParts<T>, tile.rows),
-                         Fixed<kDepth<T> * kParts<T>>(),
-                         [&](Index i, Vec<T> values) SHOAL_INLINE_LAMBDA {
-                           add(i / kParts<T>, values, static_cast<int>(i % kParts<T>));
-                         });
-  } else {
-    const T* column = tile.a;
-    repeat(0, Fixed<kDepth<T>>(), [&](int k) SHOAL_INLINE_LAMBDA {
-      const Pack<T> values = Pack<T>::load_elements(column);
-      column += k + 1 < tile.cols ? tile.stride : 0;
-      repeat(0, Fixed<kParts<T>>(),
-             [&](int part) SHOAL_INLINE_LAMBDA { add(k, values.part[part], part); });
-    });
+  HWY_NOINLINE void multiply_near_end(Index matrix, Index start, Index n) const {
+    multiply<true>(matrix, start, n);
   }
-}
 
-template <bool ByRows, class T>
-HWY_NOINLINE void walk(const BlockProducts& job, const ProductFinisher<T> finish) {
-  const Index* const starts = job.tables.vector_offsets.data();
-  const auto* const all_a = static_cast<const T*>(job.a.data());
-  const auto* const all_x = static_cast<const T*>(job.x.data());
-  auto* const all_y = static_cast<T*>(job.y.data());
-  const Index last_safe_a = job.a.count() - kReach<T>;
-  const Index last_safe_x = job.x.count() - kDepth<T>;
-  // The first tiles of a column-major block reach across all of it.
-  constexpr Index kDistance = (ByRows ? 2 : 16) * kStreamDistance;
-  PaddedTile<T> padded;
-  Index matrix = job.tables.matrix_offsets[job.first];
-  for (Index block = job.first, last = job.last; block < last; ++block) {
-    const Index start = starts[block];
-    const Index n = starts[block + 1] - start;
-    auto ahead = reinterpret_cast<std::uintptr_t>(all_a + matrix) + kDistance;
-    for (Index row = 0; n <= kLargestOwnBlock && row < n; row += kLanes<T>) {
+  template <bool NearEnd>
+  HWY_INLINE void multiply(Index matrix, Index start, Index n) const {
+    if (n > kLargestOwnBlock) return;
+    // The first tiles of a column-major block reach across all of it.
+    auto ahead =
+        reinterpret_cast<std::uintptr_t>(a_ + matrix) + (ByRows ? 2 : 16) * kStreamDistance;
+    for (Index row = 0; row < n; row += kLanes<T>) {
       const Index rows = std::min<Index>(kLanes<T>, n - row);
-      T* const y = all_y + start + row;
-      prefetch_ahead<sizeof(Pack<T>)>(all_x + start + row);
+      T* const y = y_ + start + row;
+      prefetch_ahead<sizeof(Pack<T>)>(x_ + start + row);
       prefetch_ahead<sizeof(Pack<T>)>(y);
       ProductSum<T> sum;
       sum.clear();
@@ -120,28 +86,63 @@ HWY_NOINLINE void walk(const BlockProducts& job, const ProductFinisher<T> finish
                [&](int line) SHOAL_INLINE_LAMBDA { prefetch_line(ahead + line * kCacheLine); });
         ahead += rows * cols * sizeof(T);
         const Index corner = matrix + (ByRows ? row * n + col : col * n + row);
-        const Index lines = ByRows ? rows : cols;
-        Tile<T> tile{all_a + corner, n, rows, cols, all_x + start + col};
-        if (HWY_UNLIKELY(corner + (lines - 1) * n > last_safe_a || start + col > last_safe_x)) {
-          padded.fill(tile.a, n, lines, ByRows ? cols : rows, tile.x, cols);
-          tile = padded.tile(rows, cols);
+        if (NearEnd &&
+            (corner + kLines * n + kLength > a_size_ || start + col + kDepth<T> > x_size_)) {
+          std::array<T, std::size_t{kLines} * kLength> tile = {};
+          std::array<T, kDepth<T>> x = {};
+          for (Index line = 0; line < (ByRows ? rows : cols); ++line)
+            std::copy_n(a_ + corner + line * n, ByRows ? cols : rows, &tile[line * kLength]);
+          std::copy_n(x_ + start + col, cols, x.begin());
+          add_tile(sum, tile.data(), kLength, x.data(), cols);
+        } else {
+          add_tile(sum, a_ + corner, n, x_ + start + col, cols);
         }
-        add_tile<ByRows>(sum, tile);
       }
-      finish(sum, [&]() SHOAL_INLINE_LAMBDA {
+      finish_(sum, [&]() SHOAL_INLINE_LAMBDA {
         return Pack<T>::load_elements(y, rows);
       }).store_elements(y, rows);
     }
-    matrix += n * n;
   }
-}
+
+  /// Columns from `cols` on add 0 times -0, which changes no sum.
+  static HWY_INLINE void add_tile(ProductSum<T>& sum, const T* a, Index stride, const T* x,
+                                  Index cols) {
+    const auto count = splat<T>(static_cast<Real<T>>(cols));
+    const auto add = [&](Index k, Vec<T> values, int part) SHOAL_INLINE_LAMBDA {
+      if (k == 0) return sum.add_part(Pack<T>::all(x[0]), values, part);
+      const Mask<T> belongs = hn::Gt(count, splat<T>(static_cast<Real<T>>(k)));
+      sum.add_part(zero_unless(belongs, Pack<T>::all(x[k])),
+                   hn::IfThenElse(belongs, values, splat<T>(-0.0)), part);
+    };
+    if constexpr (ByRows) {
+      read_across<Real<T>>(
+          lines_from(reals(a), stride * kParts<T>, kLines), Fixed<kLength * kParts<T>>(),
+          [&](Index i, Vec<T> values)
+              SHOAL_INLINE_LAMBDA { add(i / kParts<T>, values, static_cast<int>(i % kParts<T>)); });
+    } else {
+      repeat(0, Fixed<kLines>(), [&](int k) SHOAL_INLINE_LAMBDA {
+        const Pack<T> values = Pack<T>::load_elements(a + k * stride);
+        repeat(0, Fixed<kParts<T>>(),
+               [&](int part) SHOAL_INLINE_LAMBDA { add(k, values.part[part], part); });
+      });
+    }
+  }
+
+  ProductFinisher<T> finish_;
+  const T* a_;
+  const T* x_;
+  T* y_;
+  Index a_size_;
+  Index x_size_;
+};
 
 void multiply_in_order(const BlockProducts& job) {
   with_floating_type(job.a.dtype(), [&]<class T>(T) HWY_ATTR {
-    const ProductFinisher<T> finish(Product<T>({}, {}, {}, job.options).transposed());
+    const Product<T> scalars = Product<T>({}, {}, {}, job.options).transposed();
     const bool by_rows =
         (job.tables.order == MatrixOrder::row_major) != transposes(job.options.transform_a);
-    by_rows ? walk<true>(job, finish) : walk<false>(job, finish);
+    by_rows ? BlockWalk<T, true>(job, scalars).run(job.tables, job.first, job.last)
+            : BlockWalk<T, false>(job, scalars).run(job.tables, job.first, job.last);
   });
 }
 

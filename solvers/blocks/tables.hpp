@@ -40,7 +40,8 @@ struct BlockPlan::Tables {
   Index elements_in_long_runs = 0;
   /// The blocks, group after group.
   std::vector<Index> blocks;
-  /// On the plan's device, in the same order: offsets for operands of 0, 1 and 2 core axes.
+  /// On the plan's device, in the same order: offsets for operands of 0, 1 and 2 core axes, and
+  /// some zeros for kernels that look ahead.
   Tensor offsets;
 
   [[nodiscard]] Index offset(int core_rank, Index block) const {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "src/cpu/lanes-inl.hpp"
+#include "src/cpu/list_lookahead.hpp"
 #include "src/cpu/prefetch.hpp"
 #include "src/cpu/transpose-inl.hpp"
 
@@ -157,6 +158,14 @@ HWY_NOINLINE void LaneOperand<T>::move_listed(U* data, const Index* offsets, Ind
     repeat(0, Fixed<kLanes<T>>(), [&](int lane) SHOAL_INLINE_LAMBDA {
       lines[lane] = reals(data + (offsets[std::min(first + lane, count - 1)] - offsets[0]));
     });
+    if (const Index bytes = length * sizeof(R); bytes <= kMostFetchedByMover) {
+      const auto origin = reinterpret_cast<std::uintptr_t>(data) - offsets[0] * sizeof(T);
+      const Index* const later = offsets + first + kListLookahead - kLanes<T>;
+      repeat(0, Fixed<kLanes<T>>(), [&](int lane) SHOAL_INLINE_LAMBDA {
+        prefetch_near(origin + later[lane] * sizeof(T));
+        prefetch_near(origin + later[lane] * sizeof(T) + bytes - 1);
+      });
+    }
     if constexpr (std::is_const_v<U>) {
       read_across<R>(lines, length, [&](Index at, Vec<T> values) SHOAL_INLINE_LAMBDA {
         hn::Store(values, Tag<T>(), packs + slots[at]);

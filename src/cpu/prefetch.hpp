@@ -36,42 +36,15 @@ class ListPrefetch {
  public:
   ListPrefetch() = default;
 
-  template <class T>
-  ListPrefetch(const Listed<T>& stack, Index count, Index ticks, Index shift)
-      : offsets_(stack.offsets),
-        element_size_(sizeof(T)),
-        origin_(reinterpret_cast<std::uintptr_t>(stack.data) - offsets_[0] * element_size_),
-        count_(count),
-        shift_(shift),
-        // A matrix may start anywhere in a line.
-        length_((stack.rows * stack.cols - 1) * element_size_ + kCacheLine),
-        run_(round_up(ceil_div(length_, std::max<Index>(ticks / count, 1)), kCacheLine)),
-        runs_per_tick_(ceil_div(count * ceil_div(length_, run_), ticks)) {}
+  ListPrefetch(const void* first, std::span<const Index> offsets, Index element_size,
+               Index elements, Index count, Index ticks, Index shift);
 
   [[nodiscard]] bool is_used() const { return !offsets_.empty(); }
 
   /// Returns the address of the first.
-  std::uintptr_t start_at(Index first) {
-    next_ = std::min(first + shift_, std::ssize(offsets_) - 1);
-    end_ = std::min(next_ + count_, std::ssize(offsets_));
-    done_ = 0;
-    return address(next_);
-  }
+  std::uintptr_t start_at(Index first);
 
-  void tick() {
-    Index next = next_;
-    Index done = done_;
-    for (Index runs = runs_per_tick_; runs > 0 && next < end_; --runs) {
-      const std::uintptr_t matrix = address(next);
-      for (const Index stop = std::min(done + run_, length_); done < stop; done += kCacheLine)
-        prefetch_line(matrix + done);
-      if (done < length_) continue;
-      done = 0;
-      ++next;
-    }
-    next_ = next;
-    done_ = done;
-  }
+  static void tick(std::span<ListPrefetch> lists);
 
  private:
   [[nodiscard]] std::uintptr_t address(Index matrix) const {
@@ -132,7 +105,8 @@ class Prefetch {
   void add(const Listed<T>& listed, Index count, Index ticks, Index shift = 0) {
     const Stack<T>& stack = listed;
     if (listed.offsets.empty()) return add(stack, count, ticks, shift);
-    lists_[added_] = {listed, count, ticks, shift};
+    lists_[added_] = {stack.data, listed.offsets, sizeof(T), stack.rows * stack.cols,
+                      count,      ticks,          shift};
     has_lists_ = true;
     add(count == 1 ? stack : Stack<T>(), count, ticks);
   }
@@ -149,7 +123,7 @@ class Prefetch {
 
   /// Kernels in lanes call this beside tick().
   [[gnu::always_inline]] void tick_lists() {
-    if (has_lists_) fetch_from_lists();
+    if (has_lists_) ListPrefetch::tick({lists_.data(), added_});
   }
 
   [[gnu::always_inline]] void tick() {
@@ -178,11 +152,6 @@ class Prefetch {
     std::uintptr_t address = 0;
     Index matrix_bytes = 0;
   };
-
-  [[gnu::noinline]] void fetch_from_lists() {
-    for (ListPrefetch& list : lists_) list.tick();
-  }
-
   std::array<Stream, kStreams> streams_ = {};
   std::array<Origin, kStreams> origins_ = {};
   std::array<ListPrefetch, kStreams> lists_ = {};
