@@ -2,9 +2,6 @@
 
 #include <cuda.h>
 
-#include <map>
-#include <mutex>
-
 #include "src/fail.hpp"
 
 namespace shoal::cuda {
@@ -19,40 +16,32 @@ Routine find_in_driver(const char* name) {
 
 /// Found at run time, since a program that links the driver cannot start without one. The runtime's
 /// cudaSetDevice will not do: it cannot give back a thread that had no GPU without starting one.
-class Driver {
- public:
-  /// Returns whether it could.
-  bool enter(int device, CUcontext& previous) {
-    if (!get_current_ || !set_current_ || !get_device_ || !retain_) return false;
-    const std::lock_guard lock(mutex_);
-    CUcontext& context = contexts_[device];
-    CUdevice handle = 0;
-    if (context == nullptr && (get_device_(&handle, device) != CUDA_SUCCESS ||
-                               retain_(&context, handle) != CUDA_SUCCESS)) {
-      return false;
-    }
-    return get_current_(&previous) == CUDA_SUCCESS && set_current_(context) == CUDA_SUCCESS;
-  }
-
-  void leave(CUcontext previous) const { set_current_(previous); }
-
- private:
+struct Driver {
 // NOLINTBEGIN(bugprone-macro-parentheses): MEMBER is being declared
 #define SHOAL_ROUTINE(NAME, MEMBER) \
   decltype(&(NAME)) MEMBER = find_in_driver<decltype(&(NAME))>(#NAME)
-  SHOAL_ROUTINE(cuCtxGetCurrent, get_current_);
-  SHOAL_ROUTINE(cuCtxSetCurrent, set_current_);
-  SHOAL_ROUTINE(cuDeviceGet, get_device_);
-  SHOAL_ROUTINE(cuDevicePrimaryCtxRetain, retain_);
+  SHOAL_ROUTINE(cuCtxGetCurrent, get_current);
+  SHOAL_ROUTINE(cuCtxSetCurrent, set_current);
+  SHOAL_ROUTINE(cuDeviceGet, get_device);
+  SHOAL_ROUTINE(cuDevicePrimaryCtxRetain, retain);
+  SHOAL_ROUTINE(cuDevicePrimaryCtxRelease, release);
 #undef SHOAL_ROUTINE
   // NOLINTEND(bugprone-macro-parentheses)
-  std::mutex mutex_;
-  /// Each GPU's primary context, which is the runtime's too. It is held for good, as there.
-  std::map<int, CUcontext> contexts_;
+
+  /// Makes current the primary context of a GPU that the runtime has started. The runtime's own
+  /// reference keeps that context alive, so shoal holds none. Returns whether it could.
+  bool enter(int ordinal, CUcontext& previous) const {
+    if (!get_current || !set_current || !get_device || !retain || !release) return false;
+    CUdevice device = 0;
+    CUcontext primary = nullptr;
+    return get_device(&device, ordinal) == CUDA_SUCCESS &&
+           retain(&primary, device) == CUDA_SUCCESS && release(device) == CUDA_SUCCESS &&
+           get_current(&previous) == CUDA_SUCCESS && set_current(primary) == CUDA_SUCCESS;
+  }
 };
 
-Driver& driver() {
-  static Driver& routines = *new Driver;  // A tensor may be freed at exit.
+const Driver& driver() {
+  static const Driver routines;
   return routines;
 }
 
@@ -80,6 +69,8 @@ DeviceScope::DeviceScope(int device, std::nothrow_t) noexcept {
   int current = 0;
   error_ = cudaGetDevice(&current);
   if (error_ != cudaSuccess || current == device) return;
+  error_ = cudaInitDevice(device, 0, 0);
+  if (error_ != cudaSuccess) return;
   CUcontext context = nullptr;
   switched_ = driver().enter(device, context);
   previous_ = context;
@@ -91,7 +82,7 @@ DeviceScope::DeviceScope(int device) : DeviceScope(device, std::nothrow) {
 }
 
 DeviceScope::~DeviceScope() {
-  if (switched_) driver().leave(static_cast<CUcontext>(previous_));
+  if (switched_) driver().set_current(static_cast<CUcontext>(previous_));
 }
 
 void Queue::copy(void* to, const void* from, std::size_t bytes) const {

@@ -37,6 +37,8 @@ std::unique_lock<std::recursive_mutex> lock();
 /// Counts as a use of that GPU, as nearly every call of the real runtime starts the current one.
 int current_device();
 std::int64_t uses_of_first_gpu();
+/// References to primary contexts that were taken through the driver and not given back.
+int retained_contexts();
 
 /// Lets the host touch device memory while it exists.
 struct DeviceAccess {

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <set>
 #include <string_view>
 
 #include "tests/simulated/device.hpp"
@@ -17,6 +18,9 @@ namespace {
 
 thread_local int current = 0;
 std::atomic<std::int64_t> uses_of_first = 0;
+std::atomic<int> retained = 0;
+/// The GPUs on whose primary contexts the runtime has a reference of its own.
+auto& started = *new std::set<int>;
 
 /// A context is one more than the ordinal of its GPU. Without one, a thread is on the first.
 CUresult get_context(CUcontext* context) {
@@ -36,7 +40,15 @@ CUresult get_device(CUdevice* device, int ordinal) {
 
 CUresult retain_context(CUcontext* context, CUdevice device) {
   if (device == 0) ++uses_of_first;
+  ++retained;
   *context = std::bit_cast<CUcontext>(std::intptr_t{device + 1});
+  return CUDA_SUCCESS;
+}
+
+CUresult release_context(CUdevice device) {
+  const auto guard = lock();
+  require(retained-- > 0 && started.contains(device),
+          "a primary context is reset when its last reference is released");
   return CUDA_SUCCESS;
 }
 
@@ -64,6 +76,8 @@ int current_device() {
 
 std::int64_t uses_of_first_gpu() { return uses_of_first; }
 
+int retained_contexts() { return retained; }
+
 }  // namespace shoal::simulated
 
 using namespace shoal::simulated;
@@ -86,13 +100,21 @@ cudaError_t cudaGetDevice(int* device) {
   return cudaSuccess;
 }
 
+cudaError_t cudaInitDevice(int device, unsigned, unsigned) {
+  const auto guard = lock();
+  if (device == 0) ++uses_of_first;
+  started.insert(device);
+  return cudaSuccess;
+}
+
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** routine, unsigned,
                                              unsigned long long, cudaDriverEntryPointQueryResult*) {
   const std::map<std::string_view, void*> routines{
       {"cuCtxGetCurrent", reinterpret_cast<void*>(get_context)},
       {"cuCtxSetCurrent", reinterpret_cast<void*>(set_context)},
       {"cuDeviceGet", reinterpret_cast<void*>(get_device)},
-      {"cuDevicePrimaryCtxRetain", reinterpret_cast<void*>(retain_context)}};
+      {"cuDevicePrimaryCtxRetain", reinterpret_cast<void*>(retain_context)},
+      {"cuDevicePrimaryCtxRelease", reinterpret_cast<void*>(release_context)}};
   *routine = routines.at(name);
   return cudaSuccess;
 }

@@ -94,7 +94,7 @@ TEST_F(SimulatedDevice, CatchesAMissingWaitAndAReadFromTheHost) {
   EXPECT_DEATH(pinned.at<int>({}) = *on_device.data_as<int>(), "");
 }
 
-TEST(AnotherGpu, NeverStartsTheFirst) {
+TEST(AnotherGpu, NeverStartsTheFirstAndIsNotKept) {
   const std::int64_t before = simulated::uses_of_first_gpu();
   {
     Context ctx({.device = Device::cuda(3), .own_stream = true});
@@ -107,6 +107,7 @@ TEST(AnotherGpu, NeverStartsTheFirst) {
     EXPECT_EQ(pinned.at<double>({0, 0}), 0.25);
   }
   EXPECT_EQ(simulated::uses_of_first_gpu(), before);
+  EXPECT_EQ(simulated::retained_contexts(), 0);
 }
 
 }  // namespace
