@@ -81,6 +81,16 @@ struct Elementwise {
     write(offset, result);
   }
 
+  /// CUDA's powf may be 4 units in the last place off, even where the power is a small integer.
+  template <Function F>
+  static __device__ T result_of(T a, T b) {
+    if constexpr (F == Function::pow && std::is_same_v<T, float>) {
+      return static_cast<float>(evaluate<F, double>(a, b));
+    } else {
+      return convert<T>(evaluate<F>(a, b));
+    }
+  }
+
   __device__ void operator()() const {
     for (Index first = blockIdx.x * kPerBlock + threadIdx.x; first < count;
          first += gridDim.x * kPerBlock) {
@@ -94,7 +104,7 @@ struct Elementwise {
         const Values b = load(job.b, places, Job::kB);
         with_function<T>(job.function, [&]<class F>(F) {
           if constexpr (is_costly(F::value) == Costly) {
-            for_each([&](int i) { values[i] = convert<T>(evaluate<F::value>(values[i], b[i])); });
+            for_each([&](int i) { values[i] = result_of<F::value>(values[i], b[i]); });
           }
         });
       }
