@@ -19,6 +19,7 @@ add_library(shoal_distributed
   ops.cpp
   placement.cpp
   plan.cpp
+  reduced_call.cpp
   roll_call.cpp
   share.cpp
   sharded.cpp

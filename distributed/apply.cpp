@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "distributed/agreement.hpp"
-#include "distributed/all_reduce.hpp"
 #include "distributed/call_checks.hpp"
 #include "distributed/placement.hpp"
+#include "distributed/reduced_call.hpp"
 #include "distributed/share.hpp"
 #include "shoal/distributed/ops.hpp"
 #include "src/fail.hpp"
@@ -49,7 +49,8 @@ class ShardedCall {
     for (int i = 0; i < std::ssize(inputs); ++i)
       reads_.emplace_back(inputs[i], placement_.input(i));
     if (placement_.is_reduced()) {
-      prepare_partial();
+      for (Share& share : reads_) share.reserve({});
+      reduced_.emplace(call_, inputs_of(0), outputs_.front());
       return;
     }
     for (int i = 0; i < std::ssize(outputs_); ++i) {
@@ -68,7 +69,7 @@ class ShardedCall {
     for (const Share& share : reads_) {
       if (share.moves()) shoal::run(comm_, share.fetch(name(), 0));
     }
-    placement_.is_reduced() ? run_reduced() : run_rounds();
+    reduced_ ? reduced_->run() : run_rounds();
     return outputs_;
   }
 
@@ -173,44 +174,6 @@ class ShardedCall {
     if (failures.count() > 0) throw NumericalError(name(), failures, batch_.count());
   }
 
-  /// Whether the total of the partial results is the output, with nothing left to do.
-  [[nodiscard]] bool sums_in_output() const {
-    return call_.op.reducer == nullptr && !accumulates(call_.op, call_.options) &&
-           outputs_.front().distribution().is_replicated();
-  }
-
-  void prepare_partial() {
-    const Op& op = call_.op;
-    const Sharded& output = outputs_.front();
-    for (Share& share : reads_) share.reserve({});
-    const PartialCall& parts = parts_.emplace(op, call_.arguments, call_.options);
-    if (sums_in_output()) {
-      partial_ = output.local();
-      const View view = output.local();
-      prepare(comm_.context(), op, inputs_of(0), {&view, 1}, call_.options);
-      return;
-    }
-    // In the order of the output, with the trailing axes innermost.
-    const Layout trailing(parts.form().trailing);
-    Strides order = Layout::packed_like(output.shape(), output.local().strides()).strides();
-    for (Index& stride : order) stride *= trailing.count();
-    partial_.emplace(comm_.context(), parts.form().dtype,
-                     Layout(parts.shape_for(output.shape()), order.append(trailing.strides())));
-  }
-
-  void run_reduced() const {
-    Context& ctx = comm_.context();
-    const Sharded& output = outputs_.front();
-    agree(comm_, name(), "computing", [&] { parts_->compute(ctx, inputs_of(0), *partial_); });
-    reduce_over_ranks(comm_, name(), partial_, partial_, parts_->form().combine);
-    if (sums_in_output()) return;
-    agree(comm_, name(), "finishing the result", [&] {
-      const Box own = part_of(partial_->shape(), output.distribution(), comm_.rank());
-      parts_->finish(ctx, view_of(own, partial_->const_view(), whole_box(own.extents).origin),
-                     output.local());
-    });
-  }
-
   Communicator comm_;
   WholeCall call_;
   Shape batch_;
@@ -221,8 +184,7 @@ class ShardedCall {
   std::vector<Share> writes_;
   Rounds rounds_;
   /// For a call that is split along an axis that it reduces.
-  std::optional<PartialCall> parts_;
-  std::optional<Tensor> partial_;
+  std::optional<ReducedCall> reduced_;
 };
 
 std::vector<Sharded> run_op(const Op& op, std::span<const Sharded> inputs,

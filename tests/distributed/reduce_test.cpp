@@ -29,6 +29,27 @@ TEST_F(Reductions, CountEveryElementOfUnevenAndEmptyShardsOnce) {
   }
 }
 
+TEST_F(Reductions, TakeALargeResultATileAtATime) {
+  const Tensor whole = random({19, 5, 31}, 1);
+  for (const Order order : {Order::row_major, Order::column_major}) {
+    const Sharded x = split(whole, 1, order);
+    const Sharded sums = split(random({19, 1, 31}, 2), 2, order);
+    sum(x, sums, {.axes = {1}, .keepdims = true});
+    expect_result(sums, sum(ctx, whole, {.axes = {1}, .keepdims = true}), 5);
+    expect_holds(max(x, {.axes = {1}}), max(ctx, whole, {.axes = {1}}));
+  }
+}
+
+TEST_F(Reductions, AccumulateALargeProductATileAtATime) {
+  const Tensor a = random({2, 17, 5}, 1);
+  const Tensor b = random({5, 23}, 2);
+  const Tensor expected = random({2, 17, 23}, 3);
+  const Sharded c = split(expected, 1);
+  matmul(split(a, 2), split(b, 0), c, {.beta = 2});
+  matmul(ctx, a, b, expected, {.beta = 2});
+  expect_result(c, expected, 7);
+}
+
 TEST_F(Reductions, KeepASplitThatTheyDoNotReduce) {
   const Sharded x = split(random({4, 9}, 1), 1);
   EXPECT_EQ(sum(x, {.axes = {0}}).distribution(), x.distribution().along(0));
