@@ -1,33 +1,10 @@
 // The kernels of the careful path: a thread for each tiny matrix, and a block for each other.
 
-#include <algorithm>
-#include <type_traits>
-
 #include "solvers/cuda/careful.cuh"
-#include "src/cuda/team.cuh"
+#include "solvers/cuda/per_matrix.cuh"
 
 namespace shoal::cuda {
 namespace {
-
-constexpr int kMaxSoloSize = 8;
-
-template <class Team>
-constexpr bool kIsSolo = std::is_same_v<Team, Solo>;
-
-template <class Team>
-constexpr int kMostThreads = kIsSolo<Team> ? 64 : 256;
-
-int block_threads(int n, int sides) {
-  constexpr int kElementsPerThread = 8;
-  const Index wanted = Index{n} * (n + Index{sides}) / kElementsPerThread;
-  return static_cast<int>(
-      std::clamp<Index>(round_up(wanted, kWarpSize), kWarpSize, kMostThreads<Block>));
-}
-
-template <class Team>
-__device__ int team_number() {
-  return static_cast<int>(kIsSolo<Team> ? grid_thread() : blockIdx.x);
-}
 
 template <class T, class Team>
 struct Prepare {
@@ -41,7 +18,7 @@ struct Prepare {
     if (i >= systems.count) return;
     CarefulSolver<T, Team> solver(slots.memory + i * slots.bytes_each, systems.size(),
                                   systems.sides());
-    solver.prepare(systems.a[i], systems.b[i]);
+    solver.prepare(systems.a[i], systems.b[i], Scaling::if_needed);
     if (arrays.inverses != nullptr) solver.start_inverse();
     // Valid even if a library stops at a zero pivot.
     share(Team(), systems.size(),
@@ -69,19 +46,20 @@ struct Conclude {
 
   __device__ void operator()() const {
     const bool redoes = !kIsSolo<Team> && arrays.factors == nullptr;
-    const int jobs = redoes ? *systems.flag_count : systems.count;
+    const Report& report = systems.report;
+    const int jobs = redoes ? *report.flag_count : systems.count;
     const int team = team_number<Team>();
     if (team >= jobs) return;
     std::byte* const slot = slots.memory != nullptr ? slots.memory + team * slots.bytes_each
                                                     : shared_memory<std::byte>();
     for (int job = team; job < jobs; job += slots.count) {
-      const auto [i, first] = redoes ? systems.flags[job] : Flag{job, 0};
+      const auto [i, first] = redoes ? report.flags[job] : Flag{job, 0};
       const Stack<const T> a = systems.a[i];
       const Stack<const T> b = systems.b[i].columns(first, systems.sides() - first);
       CarefulSolver<T, Team> solver(slot, systems.size(), systems.sides() - first);
       LibraryWork done;
       if (redoes) {
-        solver.prepare(a, b);
+        solver.prepare(a, b, Scaling::always);
       } else {
         done = {arrays.pivots + Index{i} * systems.size(), arrays.info[i] > 0,
                 arrays.inverses != nullptr};
@@ -90,11 +68,10 @@ struct Conclude {
       Team().sync();  // The output may be an input that others are still reading.
       solver.store(systems, status, systems.x[i], first);
       if (Team().rank() > 0) continue;
-      if (systems.status.core.data != nullptr) *systems.status[i].data = status;
-      if (redoes) {
-        systems.flags[job].value = status;
-      } else if (status != Status::ok) {
-        systems.flags[atomicAdd(systems.flag_count, 1)] = {i, status};
+      if (redoes && !report.has_status()) {
+        report.flags[job].value = status;
+      } else {
+        report_status(report, i, status);
       }
     }
   }
@@ -103,13 +80,9 @@ struct Conclude {
 template <template <class, class> class Kernel, class T>
 void launch_on_all(const Queue& queue, const Systems<T>& systems, const Slots& slots,
                    const VendorArrays<T>& arrays) {
-  if (systems.size() <= kMaxSoloSize && systems.sides() <= 2 * kMaxSoloSize) {
-    launch(queue, {ceil_div(systems.count, kMostThreads<Solo>)},
-           Kernel<T, Solo>{systems, slots, arrays});
-  } else {
-    launch(queue, {systems.count, 0, block_threads(systems.size(), systems.sides())},
-           Kernel<T, Block>{systems, slots, arrays});
-  }
+  const bool solo = systems.size() <= 8 && systems.sides() <= 16;
+  const Grid grid{systems.count, 0, block_threads(systems.size(), systems.sides())};
+  launch_teams<Kernel, T>(queue, solo, grid, systems, slots, arrays);
 }
 
 }  // namespace

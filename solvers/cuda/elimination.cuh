@@ -5,11 +5,10 @@
 // the result goes back to shared memory.
 
 #include <array>
-#include <bit>
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 
+#include "solvers/cuda/line_sizes.cuh"
 #include "solvers/scaling.hpp"
 #include "src/cuda/complex.hpp"
 #include "src/cuda/team.cuh"
@@ -31,25 +30,6 @@ struct Tiling {
   static constexpr int kPitch = kThreads == 1 ? Size : Size | 1;
   using Team = std::conditional_t<kThreads <= kWarpSize, Lanes<kThreads>, Block>;
 };
-
-/// The leading bits of a magnitude, which are ordered like it. NaN comes last.
-template <class T>
-__device__ int size_key(T value) {
-  if constexpr (sizeof(Real<T>) == sizeof(float)) {
-    return std::bit_cast<int>(magnitude(value)) & 0x7fffffff;
-  } else {
-    return static_cast<int>(std::bit_cast<std::uint64_t>(magnitude(value)) >> 32) & 0x7fffffff;
-  }
-}
-
-template <class T>
-__device__ Real<T> size_of_key(int key) {
-  if constexpr (sizeof(Real<T>) == sizeof(float)) {
-    return std::bit_cast<float>(key);
-  } else {
-    return std::bit_cast<double>(static_cast<std::uint64_t>(key) << 32);
-  }
-}
 
 /// A team's shared memory.
 template <class T, class Shape>
@@ -154,37 +134,11 @@ class Elimination {
   }
 
  private:
-  struct Extremes {
-    int lightest_row = std::numeric_limits<int>::max();
-    int heaviest_row = 0;
-    int lightest_column = std::numeric_limits<int>::max();
-
-    constexpr Extremes operator+(const Extremes& other) const {
-      return {std::min(lightest_row, other.lightest_row),
-              std::max(heaviest_row, other.heaviest_row),
-              std::min(lightest_column, other.lightest_column)};
-    }
-  };
-
   __device__ bool needs_scaling() {
-    Extremes found;
-    share(Team(), n_, [&](int line) {
-      int in_row = 0;
-      int in_column = 0;
-#pragma unroll 4
-      for (int i = 0; i < n_; ++i) {
-        in_row = std::max(in_row, size_key(memory_.at(line, i)));
-        in_column = std::max(in_column, size_key(memory_.at(i, line)));
-      }
-      memory_.weights[line] = in_column;
-      found = found + Extremes{in_row, in_row, in_column};
-    });
-    Team().sync();
-    found = Team().reduce(found, Plus());
-    constexpr Real<T> kRange = sizeof(Real<T>) == sizeof(float) ? 0x1p24 : 0x1p200;
-    const Real<T> heaviest = size_of_key<T>(found.heaviest_row);
-    return !(heaviest <= 8 * size_of_key<T>(found.lightest_row) && heaviest < kRange &&
-             size_of_key<T>(found.lightest_column) > 1 / kRange);
+    const LineSizes<T> lines = measure_lines<T>(
+        Team(), n_, [&](int i, int j) { return memory_.at(i, j); },
+        [&](int column, int key) { memory_.weights[column] = key; });
+    return !(lines.are_in_range() && lines.is_like_heaviest(lines.lightest_row));
   }
 
   /// The unused row with the largest entry, to about 4 digits, in this thread's column `c`.

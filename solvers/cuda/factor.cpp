@@ -22,7 +22,6 @@ class Factoring {
     all_.recipe = recipe_of(call);
     all_.operands = FactorOperands<T, Matrices>::of(
         all_.recipe.task, [&](auto& operand, int position) { bind(operand, position); });
-    all_.status = batch_.status();
     check_sizes(call, all_.operands.a.core.rows, all_.operands.b.core.cols);
     all_.slots.bytes_each = steps_in(nullptr).bytes();
 
@@ -31,8 +30,9 @@ class Factoring {
     const bool in_shared = (prefers_native(call) || !suits_library) &&
                            all_.bytes_per_block() <= backend_.queue().shared_bytes;
     by_library_ = suits_library && !in_shared;
-    const Index fitting =
-        std::clamp<Index>(kWorkspaceBudget / all_.slots.bytes_each, 1, kMaxVendorCount);
+    if (by_library_ && factors_singly())
+      work_ = arena.take<Host>(Library::getrf_work(backend_.libraries(), n()));
+    const Index fitting = slots_within(budget_left(arena), all_.slots.bytes_each, kMaxVendorCount);
     part_size_ = std::min(batch_.count(), in_shared ? kMaxFusedCount : fitting);
     if (!in_shared) all_.slots.memory = arena.take<std::byte>(part_size_ * all_.slots.bytes_each);
     if (by_library_) {
@@ -40,31 +40,24 @@ class Factoring {
       all_.arrays.sides = arena.take<T*>(part_size_);
       all_.arrays.pivots = arena.take<int>(part_size_ * n());
       all_.arrays.info = arena.take<int>(part_size_);
-      if (factors_singly())
-        work_ = arena.take<Host>(Library::getrf_work(backend_.libraries(), n()));
     }
-    all_.flags = arena.take<Flag>(part_size_);
-    all_.flag_count = arena.take<int>(1);
+    all_.report = plan_report(batch_, part_size_, arena);
   }
 
   Failures run() {
     const Queue& queue = backend_.queue();
-    Failures failures;
-    for (Index first = 0; first < batch_.count(); first += part_size_) {
+    const auto launch = [&](Index first, int count, const Report& report) {
       FactorJob<T> part = all_;
       part.operands = all_.operands.from(first);
-      part.status = all_.status.from(first);
-      part.count = static_cast<int>(std::min(part_size_, batch_.count() - first));
-      queue.zero(part.flag_count, sizeof(int));
+      part.report = report;
+      part.count = count;
       if (by_library_) {
         part.run(queue, Steps::before_library);
-        all_.recipe.is_hermitian() ? call_cholesky(part.count) : call_lu(part.count);
+        all_.recipe.is_hermitian() ? call_cholesky(count) : call_lu(count);
       }
       part.run(queue, by_library_ ? Steps::after_library : Steps::all);
-      if (!call_.options.status)
-        collect_failures(queue, batch_, first, part.flags, part.flag_count, failures);
-    }
-    return failures;
+    };
+    return in_parts(queue, batch_, part_size_, all_.report, launch);
   }
 
  private:

@@ -1,30 +1,26 @@
 // Takes each matrix of a launch through FactorSteps.
 
-#include <algorithm>
-#include <type_traits>
-
 #include "solvers/cuda/factor_job.hpp"
+#include "solvers/cuda/per_matrix.cuh"
 #include "solvers/factor_steps.hpp"
-#include "src/cuda/team.cuh"
 
 namespace shoal::cuda {
 namespace {
 
 template <class T, class Team>
 struct TakeSteps {
-  static constexpr bool kAlone = std::is_same_v<Team, Solo>;
-  static constexpr int kThreads = kAlone ? FactorJob<T>::kTinyPerBlock : 256;
+  static constexpr int kThreads = kMostThreads<Team>;
   FactorJob<T> job;
   Steps steps;
 
   __device__ void operator()() const {
-    const Index i = kAlone ? grid_thread() : blockIdx.x;
+    const Index i = team_number<Team>();
     if (i >= job.count) return;
     const Slots& slots = job.slots;
     std::byte* const slot =
         slots.memory != nullptr
             ? slots.memory + i * slots.bytes_each
-            : shared_memory<std::byte>() + (kAlone ? threadIdx.x : 0) * slots.bytes_each;
+            : shared_memory<std::byte>() + (kIsSolo<Team> ? threadIdx.x : 0) * slots.bytes_each;
     const FactorSteps<T, Team> problem(
         job.recipe, slot, job.size(), job.sides(),
         steps == Steps::all ? nullptr : job.arrays.pivots + i * job.size());
@@ -45,10 +41,7 @@ struct TakeSteps {
       problem.note_indefinite();
     }
     const Status::Code status = problem.store(operands(i));
-    if (Team().rank() > 0) return;
-    if (job.status.core.data != nullptr) *job.status[i].data = status;
-    if (status != Status::ok)
-      job.flags[atomicAdd(job.flag_count, 1)] = {static_cast<int>(i), status};
+    if (Team().rank() == 0) report_status(job.report, static_cast<int>(i), status);
   }
 
   [[nodiscard]] __device__ FactorOperands<T> operands(Index i) const {
@@ -62,15 +55,8 @@ struct TakeSteps {
 template <class T>
 void FactorJob<T>::run(const Queue& queue, Steps steps) const {
   const std::size_t shared = slots.memory == nullptr ? bytes_per_block() : 0;
-  if (is_tiny()) {
-    launch(queue, {ceil_div(count, kTinyPerBlock), shared}, TakeSteps<T, Solo>{*this, steps});
-    return;
-  }
-  constexpr int kElementsPerThread = 8;
-  const Index wanted = Index{size()} * (size() + Index{sides()}) / kElementsPerThread;
-  const auto threads =
-      std::clamp<Index>(round_up(wanted, kWarpSize), kWarpSize, TakeSteps<T, Block>::kThreads);
-  launch(queue, {count, shared, static_cast<int>(threads)}, TakeSteps<T, Block>{*this, steps});
+  launch_teams<TakeSteps, T>(queue, is_tiny(), {count, shared, block_threads(size(), sides())},
+                             *this, steps);
 }
 
 #define SHOAL_INSTANTIATE(T) template struct FactorJob<T>;

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "solvers/cuda/elimination.cuh"
+#include "solvers/cuda/per_matrix.cuh"
 #include "solvers/cuda/screen.cuh"
 #include "solvers/cuda/systems.hpp"
 #include "solvers/singularity.hpp"
@@ -55,10 +56,10 @@ struct FusedBlock {
   __device__ void report(bool trusted, int column) const {
     if (Team().rank() > 0 || team() >= count()) return;
     const int position = first() + team();
-    if (!trusted) {
-      systems.flags[atomicAdd(systems.flag_count, 1)] = {position, column};
-    } else if (systems.status.core.data != nullptr) {
-      *systems.status[position].data = 0;
+    if (trusted) {
+      report_status(systems.report, position, Status::ok);
+    } else {
+      add_flag(systems.report, {position, column});
     }
   }
 };

@@ -5,6 +5,7 @@
 
 #include "solvers/cuda/kernels.hpp"
 #include "solvers/cuda/parts.hpp"
+#include "solvers/cuda/systems.hpp"
 #include "solvers/singular_option.hpp"
 #include "src/arena.hpp"
 #include "src/cuda/batch.hpp"
@@ -19,7 +20,7 @@ class Solver {
 
  public:
   Solver(const Call& call, Arena& arena)
-      : call_(call), batch_(call), backend_(backend_of(call.ctx)), all_(systems_of(call, batch_)) {
+      : batch_(call), backend_(backend_of(call.ctx)), all_(systems_of(call, batch_)) {
     fused_ = prefers_native(call) && Fused<T>::covers(queue(), n());
     slots_.bytes_each = Careful<T>::slot_bytes(n(), all_.sides());
     if (fused_) {
@@ -27,36 +28,20 @@ class Solver {
     } else {
       plan_vendor(arena);
     }
-    all_.flags = arena.take<Flag>(part_size_);
-    all_.flag_count = arena.take<int>(1);
+    all_.report = plan_report(batch_, part_size_, arena);
   }
 
   Failures run() {
-    Failures failures;
-    for (Index first = 0; first < batch_.count(); first += part_size_) {
+    const auto launch = [&](Index first, int count, const Report& report) {
       Systems<T> part = all_;
       part.a = all_.a.from(first);
       part.b = all_.b.from(first);
       part.x = all_.x.from(first);
-      part.status = all_.status.from(first);
-      part.count = static_cast<int>(std::min(part_size_, batch_.count() - first));
-      queue().zero(part.flag_count, sizeof(int));
-      if (fused_) {
-        Fused<T>::run(queue(), part);
-        Careful<T>::redo_flagged(queue(), part, slots_);
-      } else {
-        Careful<T>::prepare(queue(), part, slots_, arrays_);
-        if (n() > kMaxBatchedSize) {
-          for (int i = 0; i < part.count; ++i) call_cusolver(i);
-        } else if (n() > 0) {
-          call_cublas(part.count);
-        }
-        Careful<T>::conclude(queue(), part, slots_, arrays_);
-      }
-      if (!call_.options.status)
-        collect_failures(queue(), batch_, first, part.flags, part.flag_count, failures);
-    }
-    return failures;
+      part.report = report;
+      part.count = count;
+      fused_ ? run_fused(part) : run_vendor(part);
+    };
+    return in_parts(queue(), batch_, part_size_, all_.report, launch);
   }
 
  private:
@@ -67,18 +52,12 @@ class Solver {
     systems.a = batch.input<T>(0);
     if (!systems.inverts) systems.b = batch.input<T>(1);
     systems.x = batch.output<T>(0);
-    systems.status = batch.status();
     check_sizes(call, systems.a.core.rows, systems.b.core.cols);
     return systems;
   }
 
   [[nodiscard]] const Queue& queue() const { return backend_.queue(); }
   [[nodiscard]] int n() const { return all_.size(); }
-
-  [[nodiscard]] int slots_within(std::size_t budget, Index wanted) const {
-    return static_cast<int>(
-        std::clamp<Index>(static_cast<Index>(budget / slots_.bytes_each), 1, wanted));
-  }
 
   void plan_fused(Arena& arena) {
     part_size_ = std::min(batch_.count(), kMaxFusedCount);
@@ -87,13 +66,15 @@ class Solver {
       slots_.count = static_cast<int>(resident);
       return;
     }
-    slots_.count = slots_within(kWorkspaceBudget / 2, resident);
+    slots_.count = slots_within(kWorkspaceBudget / 2, slots_.bytes_each, resident);
     slots_.memory = arena.take<std::byte>(slots_.count * static_cast<Index>(slots_.bytes_each));
   }
 
   void plan_vendor(Arena& arena) {
-    part_size_ = slots_.count =
-        slots_within(kWorkspaceBudget, std::min(batch_.count(), kMaxVendorCount));
+    if (n() > kMaxBatchedSize)
+      work_ = arena.take<Host>(Library::getrf_work(backend_.libraries(), n()));
+    part_size_ = slots_.count = slots_within(budget_left(arena), slots_.bytes_each,
+                                             std::min(batch_.count(), kMaxVendorCount));
     slots_.memory = arena.take<std::byte>(part_size_ * static_cast<Index>(slots_.bytes_each));
     // A doubtful solution is tested against the inverse, which one block is slow to find for a
     // large matrix. In single precision that is often needed.
@@ -108,8 +89,23 @@ class Solver {
     arrays_.sides = arena.take<T*>(part_size_ * ceil_div(all_.sides(), arrays_.sides_per_call));
     arrays_.pivots = arena.take<int>(part_size_ * n());
     arrays_.info = arena.take<int>(part_size_ + 1);
-    if (n() > kMaxBatchedSize)
-      work_ = arena.take<Host>(Library::getrf_work(backend_.libraries(), n()));
+  }
+
+  void run_fused(const Systems<T>& part) const {
+    // This kernel flags its doubts even where there is a status array.
+    if (part.report.has_status()) queue().zero(part.report.flag_count, sizeof(int));
+    Fused<T>::run(queue(), part);
+    Careful<T>::redo_flagged(queue(), part, slots_);
+  }
+
+  void run_vendor(const Systems<T>& part) {
+    Careful<T>::prepare(queue(), part, slots_, arrays_);
+    if (n() > kMaxBatchedSize) {
+      for (int i = 0; i < part.count; ++i) call_cusolver(i);
+    } else if (n() > 0) {
+      call_cublas(part.count);
+    }
+    Careful<T>::conclude(queue(), part, slots_, arrays_);
   }
 
   /// Calls `solve(number of the call, first column, columns)` until all right-hand sides are done.
@@ -156,7 +152,6 @@ class Solver {
     });
   }
 
-  const Call& call_;
   Batch batch_;
   CudaBackend& backend_;
   Systems<T> all_;

@@ -37,25 +37,23 @@ class Decomposer {
     } else {
       plan_vendor(arena);
     }
-    job_.flags = arena.take<Flag>(job_.capacity);
-    job_.flag_count = arena.take<int>(1);
+    job_.report = plan_report(batch_, job_.capacity, arena);
   }
 
   Failures run() {
-    Failures failures;
-    for (Index first = 0; first < batch_.count(); first += job_.capacity) {
-      Job part = part_from(first);
-      queue().zero(part.flag_count, sizeof(int));
+    const auto launch = [&](Index first, int count, const Report& report) {
+      Job part = job_;
+      const auto skip = [&](auto&... operands) { ((operands = operands.from(first)), ...); };
+      skip(part.a, part.b, part.first, part.second, part.values, part.residuals, part.rank);
+      part.report = report;
+      part.count = count;
       launch_spectral(queue(), part);
-      if (part.stage == SpectralStage::before_library) {
-        call_library(part.count);
-        part.stage = SpectralStage::after_library;
-        launch_spectral(queue(), part);
-      }
-      if (call_.options.status) continue;
-      collect_failures(queue(), batch_, first, part.flags, part.flag_count, failures);
-    }
-    return failures;
+      if (part.stage == SpectralStage::whole) return;
+      call_library(count);
+      part.stage = SpectralStage::after_library;
+      launch_spectral(queue(), part);
+    };
+    return in_parts(queue(), batch_, job_.capacity, job_.report, launch);
   }
 
  private:
@@ -72,21 +70,11 @@ class Decomposer {
       job_.residuals = batch_.output<R>(spectral::kResidualsOutput);
       job_.rank = batch_.output<std::int32_t>(spectral::kRankOutput);
     }
-    job_.status = batch_.status();
-  }
-
-  [[nodiscard]] Job part_from(Index first) const {
-    Job part = job_;
-    const auto skip = [&](auto&... operands) { ((operands = operands.from(first)), ...); };
-    skip(part.a, part.b, part.first, part.second, part.values, part.residuals, part.rank,
-         part.status);
-    part.count = static_cast<int>(std::min<Index>(job_.capacity, batch_.count() - first));
-    return part;
   }
 
   void take_scratch(Arena& arena, std::size_t budget, Index most) {
-    const auto fitting = static_cast<Index>(budget / job_.bytes_for(1, sizeof(T)));
-    job_.capacity = static_cast<int>(std::clamp<Index>(fitting, 1, std::min(batch_.count(), most)));
+    job_.capacity =
+        slots_within(budget, job_.bytes_for(1, sizeof(T)), std::min(batch_.count(), most));
     job_.scratch = arena.take<std::byte>(job_.bytes_for(job_.capacity, Job::kArrayAlignment));
   }
 

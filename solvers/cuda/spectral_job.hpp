@@ -2,7 +2,7 @@
 
 // What the host code of eigh, qr, svd and lstsq hands to their kernel. T is an OnDevice type.
 
-#include "solvers/cuda/systems.hpp"
+#include "solvers/cuda/per_matrix.hpp"
 #include "solvers/spectral/task.hpp"
 
 namespace shoal::cuda {
@@ -23,18 +23,15 @@ struct SpectralJob {
   Matrices<Real<T>> values;
   Matrices<Real<T>> residuals;
   Matrices<std::int32_t> rank;
-  Matrices<std::int32_t> status;
+  Report report;
   /// The Work of `capacity` matrices, or null if each block has its own in shared memory.
   std::byte* scratch;
   int capacity;
   /// Where the library reports on each matrix, and finds those of qr and their taus.
   int* info;
   T** pointers;
-  Flag* flags;
-  int* flag_count;
 
   static constexpr std::size_t kArrayAlignment = 256;
-  static constexpr int kSoloThreads = 32;
 
   /// Whether each matrix has one thread, and not a block.
   [[nodiscard]] constexpr bool is_solo() const {

@@ -2,12 +2,11 @@
 // It does all the work, or what comes before and after a library's.
 
 #include <algorithm>
-#include <type_traits>
 
+#include "solvers/cuda/per_matrix.cuh"
 #include "solvers/cuda/spectral_job.hpp"
 #include "solvers/cuda/thread_numbers.cuh"
 #include "solvers/parts.hpp"
-#include "src/cuda/team.cuh"
 // Written in the terms of thread_numbers.cuh.
 #include "solvers/spectral/decomposition-inl.hpp"
 
@@ -16,27 +15,25 @@ namespace {
 
 using spectral::Kind;
 
-constexpr int kMostBlockThreads = 256;
-
 template <class T, class Team>
 struct Decompose {
   using R = Real<T>;
   using Work = spectral::Work<T>;
   using Decomposition = numbers::Decomposition<T, Team>;
-  static constexpr bool kIsSolo = std::is_same_v<Team, Solo>;
-  static constexpr int kThreads = kIsSolo ? SpectralJob<T>::kSoloThreads : kMostBlockThreads;
+  static constexpr int kThreads = kMostThreads<Team>;
 
   SpectralJob<T> job;
 
   __device__ void operator()() const {
-    const auto i = static_cast<int>(kIsSolo ? grid_thread() : blockIdx.x);
+    const int i = team_number<Team>();
     if (i >= job.count) return;
     const bool is_shared = job.scratch == nullptr;
     Arena arena(is_shared ? shared_memory<std::byte>() : job.scratch,
                 is_shared ? sizeof(T) : job.kArrayAlignment);
-    const Work work(job.task, arena,
-                    is_shared ? job.placement(kIsSolo ? kThreads : 1, kIsSolo ? threadIdx.x : 0)
-                              : job.placement(job.capacity, i));
+    const Work work(
+        job.task, arena,
+        is_shared ? job.placement(kIsSolo<Team> ? kThreads : 1, kIsSolo<Team> ? threadIdx.x : 0)
+                  : job.placement(job.capacity, i));
     const Decomposition matrix(job.task, work);
 
     // A matrix on which the library did not converge, or gave NaN, starts again.
@@ -125,8 +122,7 @@ struct Decompose {
     if (job.task.kind == Kind::lstsq) {
       *job.rank[i].data = failed ? 0 : static_cast<std::int32_t>(*work.rank);
     }
-    if (job.status.core.data != nullptr) *job.status[i].data = status;
-    if (failed) job.flags[atomicAdd(job.flag_count, 1)] = {i, status};
+    report_status(job.report, i, status);
   }
 };
 
@@ -135,14 +131,9 @@ struct Decompose {
 template <class T>
 void launch_spectral(const Queue& queue, const SpectralJob<T>& job) {
   const std::size_t shared_bytes = job.scratch == nullptr ? job.shared_bytes() : 0;
-  if (job.is_solo()) {
-    launch(queue, {ceil_div(job.count, job.kSoloThreads), shared_bytes}, Decompose<T, Solo>{job});
-    return;
-  }
   // Threads take whole rows or columns.
-  const int lines = std::max(job.task.rows, job.task.cols);
-  const int threads = std::clamp(round_up(lines, kWarpSize), kWarpSize, kMostBlockThreads);
-  launch(queue, {job.count, shared_bytes, threads}, Decompose<T, Block>{job});
+  const int threads = block_threads(std::max(job.task.rows, job.task.cols));
+  launch_teams<Decompose, T>(queue, job.is_solo(), {job.count, shared_bytes, threads}, job);
 }
 
 #define SHOAL_INSTANTIATE(T) template void launch_spectral(const Queue&, const SpectralJob<T>&);

@@ -119,7 +119,7 @@ int Blas<T>::getrf_work(Libraries& libraries, int n) {
   check(
       SHOAL_TYPED(SHOAL_CUSOLVER, getrf_bufferSize)(libraries.cusolver(), n, n, nullptr, n, &size),
       "getrf_bufferSize");
-  return size;
+  return checked_work(size, "getrf");
 }
 
 template <class T>

@@ -57,7 +57,7 @@ int Lapack<T>::eigh_work(Libraries& libraries, const LapackShape& shape, int cou
                                           n, nullptr, &size),
           "syevd_bufferSize");
   }
-  return size;
+  return checked_work(size, "eigh");
 }
 
 template <class T>
@@ -94,7 +94,7 @@ int Lapack<T>::svd_work(Libraries& libraries, const LapackShape& shape, int coun
               nullptr, m, nullptr, n, &size, svd_settings().get()),
           "gesvdj_bufferSize");
   }
-  return size;
+  return checked_work(size, "svd");
 }
 
 template <class T>

@@ -50,4 +50,14 @@ inline void check(cusolverStatus_t status, std::string_view routine) {
                     static_cast<int>(status));
 }
 
+/// cuSOLVER counts its workspace in an int, which overflows for the largest matrices.
+inline int checked_work(int size, std::string_view routine) {
+  if (size < 0) {
+    fail("cuda",
+         "the matrix is too large for cuSOLVER's {}: its workspace has 2^31 elements or more",
+         routine);
+  }
+  return size;
+}
+
 }  // namespace shoal::cuda

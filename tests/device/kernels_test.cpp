@@ -1,6 +1,7 @@
 // The limits between a GPU's routes, and between the parts into which it cuts a batch.
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <vector>
 
@@ -66,6 +67,52 @@ TEST_P(Routes, ASubnormalPivotBeforeAZeroOneIsSingular) {
     for (const Op* op : {&inverse_op(), &solve_op()}) {
       EXPECT_TRUE(solves(random().problem_around(*op, a), {}, {Status::singular}));
     }
+  }
+}
+
+TEST_P(Routes, StatusesAreTheSameOnBothSidesOfTheRangeThatNeedsNoScaling) {
+  const int edge = is_single(dtype()) ? 24 : 200;
+  for (const Index n : {4, 11}) {
+    Array dependent = random().integers({n, n}, 9);
+    for (Index j = 0; j < n; ++j) dependent(n - 1, j) = dependent(0, j) + dependent(1, j);
+    const Array a = stack({random().invertible({}, n), dependent});
+    for (const int exponent : {-edge - 6, -edge + 4, edge - 6, edge + 4}) {
+      for (const Op* op : {&inverse_op(), &solve_op()}) {
+        const Problem problem = random().problem_around(*op, a.scaled(std::exp2(exponent)));
+        for (const Arrangement arrangement : kPackedArrangements) {
+          EXPECT_TRUE(solves(problem, {{arrangement}, true}, {Status::ok, Status::singular}))
+              << exponent;
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Routes, AFiniteSolutionSurvivesProductsThatOverflowUnscaled) {
+  if (!is_single(dtype())) return;  // Double precision would need n = 280.
+  constexpr Index kSize = 39;
+  Array a = identity(kSize).scaled(0x1p20);
+  Array b({kSize, 1});
+  Array x({kSize, 1});
+  b(kSize - 1, 0) = 0x1p20;
+  for (Index i = 0; i < kSize; ++i) {
+    if (i > 0) a(i - 1, i) = -0x1p23;
+    x(i, 0) = std::exp2(3 * (kSize - 1 - i));
+  }
+  const Outcome outcome = run({&solve_op(), {a, b}, Singular::exact});
+  EXPECT_EQ(outcome.statuses, Statuses{Status::ok});
+  EXPECT_TRUE(is_near(outcome.output, x, kSize * epsilon(dtype())));
+}
+
+TEST_P(Routes, TheBoundOnWorkspaceCountsThatOfTheLibrary) {
+  if (!tests_cuda()) return;
+  const auto need = [&](Index n) {
+    const View a(nullptr, dtype(), Layout(Shape{100, n, n}), ctx().device());
+    return inverse_workspace_size(ctx(), a, a);
+  };
+  for (Index n = 513; n < 2000; n += 61) EXPECT_LT(need(n), std::size_t{264} << 20) << n;
+  if (is_simulated()) {
+    EXPECT_TRUE(refuses([&] { need(46340); }, "too large for cuSOLVER"));
   }
 }
 

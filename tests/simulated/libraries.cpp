@@ -83,7 +83,8 @@ void invert(Getrs<T>* routine, int n, const T* lu, int lda, const int* pivots, T
   routine('N', n, n, lu, lda, pivots, x, ldx, &info, 1);
 }
 
-int getrf_work(int n) { return 3 * n + 5; }
+/// cuSOLVER's default LU works on a whole copy. Near the largest n, its count overflows.
+int getrf_work(int n) { return static_cast<int>(Long{n} * (n + 3)); }
 
 }  // namespace
 }  // namespace shoal::simulated
