@@ -39,6 +39,7 @@ add_executable(shoal_cli
   script/script.cpp
   selftest.cpp
   selftest_collectives.cpp
+  shape_help.cpp
   signals.cpp
   spectral_equations.cpp
   staging.cpp
@@ -46,7 +47,8 @@ add_executable(shoal_cli
   summary.cpp
   trial.cpp
   values.cpp
-  workload.cpp)
+  workload.cpp
+  write_rule.cpp)
 set_target_properties(shoal_cli PROPERTIES
   OUTPUT_NAME shoal
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

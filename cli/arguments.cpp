@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "cli/request.hpp"
+#include "cli/shape_help.hpp"
 #include "cli/values.hpp"
 #include "shoal/catalogue.hpp"
 #include "src/fail.hpp"
@@ -113,24 +114,14 @@ void add_resources(CLI::App& app, Resources& resources) {
   app.add_flag("--alone", resources.is_alone, "Ignores the launcher, and does all the work here");
 }
 
-std::string shapes_of(std::span<const OperandSpec> operands) {
-  std::vector<std::string> shapes;
-  for (const OperandSpec& operand : operands) {
-    shapes.push_back(fmt::format("{} (...{}{})", operand.name, operand.axes.empty() ? "" : ", ",
-                                 fmt::join(operand.axes, ", ")));
-  }
-  return fmt::format("{}", fmt::join(shapes, " and "));
-}
-
 std::string op_footer(const Op& op) {
   std::string example = fmt::format("shoal {}", op.name);
   for (const OperandSpec& input : op.inputs) example += fmt::format(" {}.npy", input.name);
   for (const OperandSpec& output : op.outputs) example += fmt::format(" -o {}.npy", output.name);
-  return fmt::format(
-      "Shapes: {} -> {}.\n{}Dtypes are promoted as in NumPy.\n{}\nExample:\n  {}",
-      shapes_of(op.inputs), shapes_of(op.outputs),
-      op.split_axes == nullptr ? "The leading axes are the batch, and broadcast.\n" : "",
-      op.reports_status ? kStatusHelp : "", example);
+  if (op.name == "reorder") example += " --from nchw --to nc4hw4";
+  return fmt::format("Shapes: {} -> {}.\n{}Dtypes are promoted as in NumPy.\n{}\nExample:\n  {}",
+                     shapes_of(op, op.inputs), shapes_of(op, op.outputs), notes_on_shapes(op),
+                     op.reports_status ? kStatusHelp : "", example);
 }
 
 void add_op_option(CLI::App& app, const OptionSpec& spec, OptionValue& value) {
@@ -173,12 +164,12 @@ CLI::App& add_op(CLI::App& parent, const Op& op, RunOp& command) {
     app.add_option_function<std::string>(
            std::string(op.inputs[i].name),
            [&](const std::string& path) { command.inputs.push_back(path); },
-           shapes_of(op.inputs.subspan(i, 1)))
+           shapes_of(op, op.inputs.subspan(i, 1)))
         ->type_name("FILE")
         ->required(!op.inputs[i].is_optional);
   }
   app.add_option("-o,--output", command.outputs,
-                 fmt::format("Receives {}; it may be an input", shapes_of(op.outputs)))
+                 fmt::format("Receives {}; it may be an input", shapes_of(op, op.outputs)))
       ->type_name("FILE")
       ->allow_extra_args(false)
       ->required();
@@ -234,6 +225,46 @@ CLI::App& add_generate(CLI::App& parent, Generate& command) {
   add_random_options(app, "Makes invertible matrices of this condition, not values in [-1, 1)",
                      command);
   add_named(app, "--dtype", "The default is float64", kFloatingDTypes, command.dtype);
+  add_streaming(app, command.streaming);
+  return app;
+}
+
+CLI::App& add_rule(CLI::App& parent, WriteRule& command) {
+  struct Text {
+    const char* summary;
+    const char* example;
+  };
+  // In the order of Rule::Kind.
+  constexpr std::array kTexts{Text{"Write one value throughout", "--shape 100,3 --value 0.5"},
+                              Text{"Write values in equal steps", "--start 1 --stop 100 --step 2"},
+                              Text{"Write evenly spaced floats", "--shape 101 --start 0 --stop 1"}};
+  Rule& rule = command.rule;
+  const Text& text = kTexts.at(static_cast<std::size_t>(rule.kind));
+  CLI::App& app = *parent.add_subcommand(std::string(rule.name()), text.summary);
+  app.footer(fmt::format("Example:\n  shoal {} {} -o x.npy", rule.name(), text.example));
+  const auto add_number = [&](const char* name, std::string_view help, auto& target) {
+    return add(app, name, "NUMBER", help,
+               [&target](const std::string& given) { target = parse_number(given); });
+  };
+  CLI::Option* const shape =
+      add(app, "--shape", "N,N,...", "Of the array, which is written in row-major order",
+          [&](const std::string& given) { command.shape = parse_shape(given); });
+  shape->required(rule.kind != Rule::Kind::arange);
+  if (rule.kind == Rule::Kind::fill) {
+    add_number("--value", "Such as 2, 0.5, 1+2j or nan", rule.first)->required();
+  } else {
+    add_number("--start", "The first value (default 0)", rule.first);
+  }
+  if (rule.kind == Rule::Kind::arange) {
+    add_number("--stop", "Makes a vector of the values before this", command.stop)->excludes(shape);
+    add_number("--step", "From one value to the next (default 1)", rule.second);
+  } else if (rule.kind == Rule::Kind::linspace) {
+    add_number("--stop", "The last value", rule.second)->required();
+    app.add_flag_callback(
+        "--no-endpoint", [&] { rule.endpoint = false; }, "Ends one step before --stop");
+  }
+  app.add_option("-o,--output", command.output, "The .npy file")->type_name("FILE")->required();
+  add_named(app, "--dtype", "The default is NumPy's for these numbers", kAllDTypes, command.dtype);
   add_streaming(app, command.streaming);
   return app;
 }
@@ -302,6 +333,9 @@ Request parse_arguments(std::span<const std::string> arguments) {
     RunOp& command = ops.emplace_back();
     finish(add_op(app, *op, command), command);
   }
+  std::array rules{WriteRule{{Rule::Kind::fill}}, WriteRule{{Rule::Kind::arange, 0, 1}},
+                   WriteRule{{Rule::Kind::linspace}}};
+  for (WriteRule& command : rules) finish(*add_rule(app, command).group("Operations"), command);
   RunScript script;
   Generate generate;
   Bench bench;

@@ -21,6 +21,7 @@ enum class Exit : std::uint8_t {
 Exit run(Job& job, const RunOp& command);
 Exit run(Job& job, const RunScript& command);
 Exit run(Job& job, const Generate& command);
+Exit run(Job& job, const WriteRule& command);
 Exit run(Job& job, const Bench& command);
 Exit run(Job& job, const Selftest& command);
 Exit run(Job& job, const Info& command);

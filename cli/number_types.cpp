@@ -87,6 +87,12 @@ DType dtype_for(const Op& op, ScalarType type) {
   return smallest_for(type, kAllDTypes).value();
 }
 
+bool is_widened(const Op& op, ScalarType type) {
+  const std::optional<DType> own = smallest_for(type, op.dtypes);
+  return own && npy::scalar_type_of(*own) != type && !type.is_floating() &&
+         type.kind != Kind::boolean;
+}
+
 NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inputs) {
   const Op& op = *command.op;
   const auto has_own_dtype = [&](std::size_t i) {
@@ -104,9 +110,7 @@ NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inpu
   const DType shared = command.dtype ? *command.dtype : dtype_for(op, type);
   if (!command.dtype && !type.is_floating()) {
     types.is_exact_product = is_product(op);
-    const bool is_widened = smallest_for(type, op.dtypes) && npy::scalar_type_of(shared) != type &&
-                            type.kind != Kind::boolean;
-    if (types.is_exact_product || is_widened) types.stands_for = type;
+    if (types.is_exact_product || is_widened(op, type)) types.stands_for = type;
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const ScalarType own = inputs[i].header().type;

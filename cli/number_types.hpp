@@ -30,7 +30,10 @@ npy::ScalarType promote_inputs(const RunOp& command, std::span<const npy::Scalar
 /// What an op computes in, for inputs that promote to `type`.
 DType dtype_for(const Op& op, npy::ScalarType type);
 
-/// Both of those, for a command's files.
+/// Whether that is a wider integer type, which stands for `type`.
+bool is_widened(const Op& op, npy::ScalarType type);
+
+/// All of those, for a command's files.
 NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inputs);
 
 /// The type of the file that receives an output of `dtype`.

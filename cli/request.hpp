@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "shoal/op.hpp"
+#include "src/elementwise/generate.hpp"
 
 namespace shoal::cli {
 
@@ -57,6 +58,17 @@ struct Generate {
   Streaming streaming;
 };
 
+/// fill, arange or linspace.
+struct WriteRule {
+  Rule rule;
+  /// One of these two is given. Only arange has such a stop.
+  std::optional<Shape> shape = std::nullopt;
+  std::optional<Number> stop = std::nullopt;
+  std::optional<DType> dtype = std::nullopt;
+  std::string output = {};
+  Streaming streaming = {};
+};
+
 struct Bench {
   const Op* op = nullptr;
   std::int64_t size = 8;
@@ -86,7 +98,7 @@ struct Resources {
 };
 
 struct Request {
-  std::variant<PrintText, RunOp, RunScript, Generate, Bench, Selftest, Info> command;
+  std::variant<PrintText, RunOp, RunScript, Generate, WriteRule, Bench, Selftest, Info> command;
   Resources resources;
 };
 

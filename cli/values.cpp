@@ -85,6 +85,14 @@ std::complex<double> parse_scalar(std::string_view text) {
   throw InvalidArgument("a finite number such as 2, -0.5, 1e-3 or 1+2j");
 }
 
+Number parse_number(std::string_view text) {
+  if (text == "nan") return NAN;
+  if (text == "inf" || text == "-inf") return text == "inf" ? HUGE_VAL : -HUGE_VAL;
+  std::string_view rest = text;
+  const std::optional<std::int64_t> whole = take_number<std::int64_t>(rest);
+  return whole && rest.empty() ? Number(*whole) : Number(parse_scalar(text));
+}
+
 Shape parse_shape(std::string_view text) {
   const std::optional<Shape> shape = list_in(text);
   if (shape && std::ranges::min(*shape) >= 0) return *shape;

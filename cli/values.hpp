@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "shoal/layout.hpp"
+#include "shoal/convert.hpp"
 
 namespace shoal::cli {
 
@@ -21,6 +21,9 @@ double parse_condition(std::string_view text);
 
 /// As Python prints numbers: "2", "-1e-3", "2j", "1+2j" or "(1+2j)".
 std::complex<double> parse_scalar(std::string_view text);
+
+/// The same, or "nan", "inf" or "-inf". A whole number that is written as one stays exact.
+Number parse_number(std::string_view text);
 
 /// "100,3,3", or as Python prints a tuple.
 Shape parse_shape(std::string_view text);

@@ -1,6 +1,6 @@
 // fill, arange and linspace. Each rank writes its own part, and no data moves.
 
-#include "src/elementwise/generate.hpp"
+#include "distributed/generate.hpp"
 
 #include <fmt/format.h>
 
@@ -11,15 +11,6 @@
 
 namespace shoal {
 namespace {
-
-void generate(const Rule& rule, const Sharded& out) {
-  const Communicator& comm = out.communicator();
-  agree(comm, rule.name(), fmt::format("{}; into {}", to_string(rule), to_string(out)), [&] {
-    check_target(rule.name(), checked_array(comm, rule.name(), out.local()), "out");
-    generate(comm.context(), rule, out.local(), out.shape(),
-             part_of(out.shape(), out.distribution(), comm.rank()).origin);
-  });
-}
 
 /// A vector of as many elements as `count` returns.
 Sharded generated(const Communicator& comm, const Rule& rule, DType dtype,
@@ -33,6 +24,15 @@ Sharded generated(const Communicator& comm, const Rule& rule, DType dtype,
 }
 
 }  // namespace
+
+void generate(const Rule& rule, const Sharded& out) {
+  const Communicator& comm = out.communicator();
+  agree(comm, rule.name(), fmt::format("{}; into {}", to_string(rule), to_string(out)), [&] {
+    check_target(rule.name(), checked_array(comm, rule.name(), out.local()), "out");
+    generate(comm.context(), rule, out.local(), out.shape(),
+             part_of(out.shape(), out.distribution(), comm.rank()).origin);
+  });
+}
 
 void fill(const Sharded& out, const Number& value) { generate({Rule::Kind::fill, value}, out); }
 

@@ -4,6 +4,7 @@
 
 #include "bindings/c/boundary.hpp"
 #include "distributed/agreement.hpp"
+#include "distributed/generate.hpp"
 #include "shoal/distributed.h"
 
 struct shoal_communicator {  // NOLINT(readability-identifier-naming): C's name
@@ -20,5 +21,7 @@ inline const Communicator& convert_on_all_ranks(const shoal_communicator* comm, 
   agree(ranks, op, "", convert);
   return ranks;
 }
+
+shoal_result generate_into(const shoal_communicator* comm, const Rule& rule, shoal_part out);
 
 }  // namespace shoal::c

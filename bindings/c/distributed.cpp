@@ -55,6 +55,16 @@ shoal_result collective(const shoal_communicator* comm, std::string_view op, con
 }
 
 }  // namespace
+
+shoal_result generate_into(const shoal_communicator* comm, const Rule& rule, shoal_part out) {
+  return guarded([&] {
+    LocalArray local = std::nullopt;
+    const Communicator& ranks = convert_on_all_ranks(
+        comm, rule.name(), [&] { local = view_of(*comm->context, rule.name(), "out", out.local); });
+    generate(rule, join(ranks, local, out.axis));
+  });
+}
+
 }  // namespace shoal::c
 
 using namespace shoal;
@@ -116,6 +126,16 @@ shoal_result shoal_apply_sharded(shoal_communicator* comm, const char* op, const
     const std::size_t written = found->outputs.size();
     shoal::apply(*found, all.first(all.size() - written), all.last(written), converted);
   });
+}
+
+shoal_result shoal_arange_sharded(shoal_communicator* comm, shoal_part out, double start,
+                                  double step) {
+  return generate_into(comm, {Rule::Kind::arange, start, step}, out);
+}
+
+shoal_result shoal_linspace_sharded(shoal_communicator* comm, shoal_part out, double start,
+                                    double stop, int endpoint) {
+  return generate_into(comm, {Rule::Kind::linspace, start, stop, endpoint != 0}, out);
 }
 
 shoal_result shoal_scatter(shoal_communicator* comm, const DLTensor* whole, shoal_part part,

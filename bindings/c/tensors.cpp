@@ -3,6 +3,7 @@
 #include <array>
 
 #include "bindings/c/boundary.hpp"
+#include "src/elementwise/generate.hpp"
 
 namespace shoal::c {
 namespace {
@@ -39,6 +40,13 @@ struct Exported {
   Strides strides = tensor.strides();
   DLManagedTensor managed = {};
 };
+
+shoal_result generate_into(shoal_context* ctx, const Rule& rule, const DLTensor* out) {
+  return guarded([&] {
+    Context& context = context_of(rule.name(), ctx);
+    generate(context, rule, view_of(context, rule.name(), "out", out));
+  });
+}
 
 }  // namespace
 
@@ -103,4 +111,17 @@ shoal_result shoal_copy(shoal_context* ctx, const DLTensor* from, const DLTensor
     shoal::copy(context, view_of(context, kOp, "the source", from),
                 view_of(context, kOp, "the destination", to));
   });
+}
+
+shoal_result shoal_fill(shoal_context* ctx, const DLTensor* out, double value) {
+  return generate_into(ctx, {shoal::Rule::Kind::fill, value}, out);
+}
+
+shoal_result shoal_arange(shoal_context* ctx, const DLTensor* out, double start, double step) {
+  return generate_into(ctx, {shoal::Rule::Kind::arange, start, step}, out);
+}
+
+shoal_result shoal_linspace(shoal_context* ctx, const DLTensor* out, double start, double stop,
+                            int endpoint) {
+  return generate_into(ctx, {shoal::Rule::Kind::linspace, start, stop, endpoint != 0}, out);
 }

@@ -1,5 +1,6 @@
 // The procedures behind the module shoal.
 
+#include "bindings/c/tensors.hpp"
 #include "bindings/fortran/executor.hpp"
 
 namespace shoal::fortran {
@@ -17,6 +18,16 @@ shoal_result ContextExecutor::apply(const Arguments& given) {
   return shoal_apply(ctx, given.op, tensors.data(), call.input_count,
                      tensors.data() + call.input_count, call.output_count, call.status.tensor(),
                      call.options());
+}
+
+shoal_result ContextExecutor::write(const Rule& rule, const CFI_cdesc_t* out,
+                                    const int* dimension) {
+  if (dimension != nullptr) fail(rule.name(), "dim is for calls on a communicator");
+  Context& context = *ctx->context;
+  Array array;
+  array.assign(rule.name(), "out", out, context.device());
+  generate(context, rule, c::view_of(context, rule.name(), "out", array.tensor()));
+  return SHOAL_SUCCESS;
 }
 
 extern "C" {
@@ -63,6 +74,15 @@ shoal_result shoal_fortran_apply(Executor* handle, const char* op, const CFI_cde
   return forward([&] {
     return executor_of(op, handle)
         .apply({op, {a1, a2, a3, a4, a5, a6, a7, a8}, status, options, split});
+  });
+}
+
+shoal_result shoal_fortran_generate(Executor* handle, int kind, const CFI_cdesc_t* out,
+                                    double first, double second, const int* dimension,
+                                    bool endpoint) {
+  return forward([&] {
+    const Rule rule{static_cast<Rule::Kind>(kind), first, second, endpoint};
+    return executor_of(rule.name(), handle).write(rule, out, dimension);
   });
 }
 

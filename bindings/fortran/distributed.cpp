@@ -46,6 +46,17 @@ struct CommunicatorExecutor final : Executor {
                                call->status.tensor(), call->options());
   }
 
+  shoal_result write(const Rule& rule, const CFI_cdesc_t* out, const int* dimension) override {
+    Array array;
+    shoal_part part{};
+    c::convert_on_all_ranks(comm, rule.name(), [&] {
+      if (out == nullptr) fail(rule.name(), "out is not allocated");
+      array.assign(rule.name(), "out", out, comm->context->device());
+      part = part_of(rule.name(), array, dimension);
+    });
+    return c::generate_into(comm, rule, part);
+  }
+
   shoal_communicator* comm = nullptr;
 };
 

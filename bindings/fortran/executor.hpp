@@ -4,6 +4,7 @@
 
 #include "bindings/c/boundary.hpp"
 #include "bindings/fortran/arrays.hpp"
+#include "src/elementwise/generate.hpp"
 
 namespace shoal::fortran {
 
@@ -13,6 +14,8 @@ struct Executor {
   virtual ~Executor() = default;
   /// Throws if the arguments cannot be converted, and otherwise returns the C API's result.
   virtual shoal_result apply(const Arguments& given) = 0;
+  /// Likewise. `dimension` may be null.
+  virtual shoal_result write(const Rule& rule, const CFI_cdesc_t* out, const int* dimension) = 0;
 };
 
 struct ContextExecutor final : Executor {
@@ -21,6 +24,7 @@ struct ContextExecutor final : Executor {
     shoal_context_destroy(ctx);
   }
   shoal_result apply(const Arguments& given) override;
+  shoal_result write(const Rule& rule, const CFI_cdesc_t* out, const int* dimension) override;
 
   shoal_context* ctx = nullptr;
   /// If the operands are blocks of mixed sizes.

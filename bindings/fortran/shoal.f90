@@ -1,12 +1,13 @@
 ! shoal for Fortran. Arrays and their sections are used where they lie. The dimensions of a matrix or
 ! a vector come first, and those of the batch follow: a(n, n, count), b(n, count), status(count).
 module shoal
-  use, intrinsic :: iso_c_binding, only: c_char, c_int, c_int64_t, c_ptr
+  use, intrinsic :: iso_c_binding, only: c_bool, c_char, c_double, c_int, c_int64_t, c_ptr
   use shoal_base
   implicit none
   private
   public :: shoal_context, shoal_blocks, shoal_executor, shoal_option, shoal_create, &
-            shoal_destroy, shoal_synchronize, shoal_apply, shoal_last_error
+            shoal_destroy, shoal_synchronize, shoal_apply, shoal_last_error, &
+            shoal_fill, shoal_arange, shoal_linspace
   include "public_ops.inc"
 
   !> The values of `stat`.
@@ -24,6 +25,9 @@ module shoal
   !> array of rank 1, each by columns, and so do their vectors.
   type, extends(shoal_executor) :: shoal_blocks
   end type
+
+  !> As Rule::Kind in C++.
+  integer(c_int), parameter :: fill_rule = 0, arange_rule = 1, linspace_rule = 2
 
   interface shoal_create
     module procedure create_context, create_blocks
@@ -61,6 +65,17 @@ module shoal
       type(*), dimension(..), optional, target :: a1, a2, a3, a4, a5, a6, a7, a8, status
       type(shoal_option), intent(in), optional :: options(:)
       integer(c_int), intent(in), optional :: split(:)
+    end function
+
+    integer(c_int) function c_generate(handle, kind, out, first, second, dim, endpoint) &
+      bind(c, name="shoal_fortran_generate")
+      import
+      type(c_ptr), value :: handle
+      integer(c_int), value :: kind
+      type(*), dimension(..), target :: out
+      real(c_double), value :: first, second
+      integer(c_int), intent(in), optional :: dim
+      logical(c_bool), value :: endpoint
     end function
   end interface
 
@@ -110,6 +125,39 @@ contains
     integer, intent(out), optional :: stat
     call finish(c_apply(ctx%handle, c_text(op), a1, a2, a3, a4, a5, a6, a7, a8, status, options, &
                         split), stat)
+  end subroutine
+
+  !> These three write any type that holds the values, and count in array element order. On a
+  !> communicator they count over the whole array, whose parts join along `dim`, the last by default.
+  subroutine shoal_fill(ctx, out, value, dim, stat)
+    class(shoal_executor), intent(in) :: ctx
+    type(*), dimension(..), intent(inout), target :: out
+    real(c_double), intent(in) :: value
+    integer(c_int), intent(in), optional :: dim
+    integer, intent(out), optional :: stat
+    call finish(c_generate(ctx%handle, fill_rule, out, value, 0d0, dim, .true._c_bool), stat)
+  end subroutine
+
+  subroutine shoal_arange(ctx, out, start, step, dim, stat)
+    class(shoal_executor), intent(in) :: ctx
+    type(*), dimension(..), intent(inout), target :: out
+    real(c_double), intent(in) :: start, step
+    integer(c_int), intent(in), optional :: dim
+    integer, intent(out), optional :: stat
+    call finish(c_generate(ctx%handle, arange_rule, out, start, step, dim, .true._c_bool), stat)
+  end subroutine
+
+  subroutine shoal_linspace(ctx, out, start, stop, endpoint, dim, stat)
+    class(shoal_executor), intent(in) :: ctx
+    type(*), dimension(..), intent(inout), target :: out
+    real(c_double), intent(in) :: start, stop
+    logical, intent(in), optional :: endpoint
+    integer(c_int), intent(in), optional :: dim
+    integer, intent(out), optional :: stat
+    logical(c_bool) :: reaches_stop
+    reaches_stop = .true.
+    if (present(endpoint)) reaches_stop = logical(endpoint, c_bool)
+    call finish(c_generate(ctx%handle, linspace_rule, out, start, stop, dim, reaches_stop), stat)
   end subroutine
 
   include "named_ops.inc"

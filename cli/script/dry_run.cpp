@@ -22,7 +22,7 @@ std::string describe_schedule(const Schedule& schedule, int ranks) {
     if (takes_memory) held += static_cast<double>(slot.share_bytes());
     peak = std::max(peak, held);
     if (slot.name.empty() || slot.constant) return;
-    add_row(slot.line, source, printable(slot.name), name_of(slot.dtype), to_string(slot.shape),
+    add_row(slot.line, source, printable(slot.name), to_string(slot.type()), to_string(slot.shape),
             slot.distribution->is_replicated() ? "no"
                                                : fmt::format("axis {}", slot.distribution->axis()),
             fmt::format("{:.1f}", held / kMebibyte));

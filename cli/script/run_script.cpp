@@ -10,6 +10,7 @@
 #include "cli/output_paths.hpp"
 #include "cli/report.hpp"
 #include "cli/script/schedule.hpp"
+#include "cli/trial.hpp"
 #include "distributed/agreement.hpp"
 #include "distributed/holding.hpp"
 #include "shoal/distributed/op_call.hpp"
@@ -36,6 +37,7 @@ class Runner {
       print_note(fmt::format("{}:{}: {}: {}", script_.path, action.line, action.call.op->name,
                              to_string(failures, schedule_.slots[*action.status].shape.count())));
     }
+    for (const std::size_t slot : action.outputs) wrap(schedule_.slots[slot]);
     for (const std::size_t slot : action.saves) save(schedule_.slots[slot]);
     for (const std::size_t slot : action.frees) space_.get(schedule_.slots[slot].id).clear();
     return failures.count() == 0;
@@ -86,15 +88,39 @@ class Runner {
     });
   }
 
+  /// Brings a result into the range of the type that it stands for, as NumPy's would have wrapped.
+  void wrap(const Slot& slot) {
+    if (!slot.stands_for || !slot.is_input_of_a_step || slot.shape.count() == 0) return;
+    const Sharded& values = space_.get(slot.id).value();
+    if (slot.stands_for->bytes == 8) {
+      const Tensor least = to_host(ctx_, min(values).local());
+      if (*least.data_as<const std::int64_t>() >= 0) return;
+      script_.refuse(slot.line, fmt::format("'{}' is uint64 and reaches 2^63, which is too large "
+                                            "for the input of a step",
+                                            slot.name));
+    }
+    const std::int64_t range = std::int64_t{1} << (8 * slot.stands_for->bytes);
+    const bool is_signed = slot.stands_for->kind == npy::Kind::signed_integer;
+    if (is_signed) add(values, range / 2, values);
+    bitwise_and(values, range - 1, values);
+    if (is_signed) subtract(values, range / 2, values);
+  }
+
   void save(const Slot& slot) {
     const Sharded& variable = space_.get(slot.id).value();
     agree(comm_, kOp, "writing", [&] {
       if (variable.distribution().is_replicated() && comm_.rank() > 0) return;
-      const npy::Header file{npy::scalar_type_of(slot.dtype), slot.shape};
+      const npy::Header file{slot.type(), slot.shape};
+      std::vector<std::byte> narrowed;
       in_pieces(variable, file, [&](const Box& box, const View& place, const View& host) {
         copy(ctx_, place, host);
         ctx_.synchronize();
-        for (const std::size_t output : slot.saved_as) files_.write(output, box, host.data());
+        if (slot.stands_for) {
+          narrowed.resize(static_cast<std::size_t>(host.count() * file.type.bytes));
+          npy::wrap_integers(host, file.type, narrowed.data());
+        }
+        for (const std::size_t output : slot.saved_as)
+          files_.write(output, box, slot.stands_for ? narrowed.data() : host.data());
       });
     });
   }
@@ -165,7 +191,7 @@ Exit run(Job& job, const RunScript& command) {
       const Slot& slot = schedule.slots[schedule.results[i]];
       script.at_line(script.outputs[i].variable.line,
                      [&] { resolve_output(script.outputs[i].path); });
-      outputs.push_back({script.outputs[i].path, {npy::scalar_type_of(slot.dtype), slot.shape}});
+      outputs.push_back({script.outputs[i].path, {slot.type(), slot.shape}});
     }
   });
   agree(job.comm(), kOp, terms_of(script, schedule), [] {});

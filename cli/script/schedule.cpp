@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <tuple>
@@ -45,6 +46,11 @@ class Planner {
     const DType dtype = smallest_for(header.type, kAllDTypes).value();
     names_[name] = add_slot({name, next_outside_id(), line, dtype, header.shape, std::nullopt,
                              schedule_.readers.size() - 1});
+    give_type(names_[name], header.type);
+  }
+
+  void give_type(std::size_t number, npy::ScalarType type) {
+    if (!type.is_floating() && type != slot(number).type()) slot(number).stands_for = type;
   }
 
   [[nodiscard]] std::size_t find(const Word& name) const {
@@ -58,18 +64,17 @@ class Planner {
   /// A file promotes by its own type, which may be narrower than any dtype.
   npy::ScalarType type_of(std::size_t number) {
     const Slot& value = slot(number);
-    return value.reader ? schedule_.readers[*value.reader].header().type
-                        : npy::scalar_type_of(value.dtype);
+    return value.reader ? schedule_.readers[*value.reader].header().type : value.type();
   }
 
-  /// The dtype of the operands that must have the same one, promoted as in NumPy.
-  DType shared_dtype(const WrittenStep& step, const Options& options,
-                     std::optional<std::size_t> old) {
+  /// The type of the operands that must have the same one, promoted as in NumPy.
+  npy::ScalarType shared_type(const WrittenStep& step, const RunOp& command,
+                              std::optional<std::size_t> old) {
     std::vector<npy::ScalarType> types;
     if (old) types.push_back(type_of(*old));
     std::optional<DType> numbers;
     for (int i = 0; i < std::ssize(step.inputs); ++i) {
-      if (!own_dtypes(*step.op, i, options).empty()) continue;
+      if (!own_dtypes(*step.op, i, command.options).empty()) continue;
       if (const auto* const number = std::get_if<Number>(&step.inputs[i])) {
         const bool is_whole = std::holds_alternative<std::int64_t>(number->value());
         numbers = is_whole ? numbers.value_or(DType::int64) : DType::float64;
@@ -83,10 +88,30 @@ class Planner {
     };
     if (numbers && std::ranges::none_of(types, holds_numbers))
       types.push_back(npy::scalar_type_of(*numbers));
-    RunOp command;
-    command.op = step.op;
-    command.options = options;
-    return dtype_for(*step.op, promote_inputs(command, types));
+    return promote_inputs(command, types);
+  }
+
+  /// Gives a step's results the types that its own command would write.
+  void type_results(const WrittenStep& step, const RunOp& command, npy::ScalarType shared,
+                    const std::vector<std::size_t>& inputs, const Action& action) {
+    NumberTypes types;
+    if (is_widened(*step.op, shared)) types.stands_for = shared;
+    std::vector<Argument> arguments;
+    arguments.reserve(inputs.size());
+    for (const std::size_t input : inputs)
+      arguments.push_back({"", slot(input).dtype, slot(input).shape});
+    for (int i = 0; const std::size_t output : action.outputs)
+      give_type(output, type_to_write(command, types, arguments, i++, slot(output).dtype));
+    if (slot(action.outputs[0]).stands_for != shared) return;
+    for (const auto& input : step.inputs) {
+      const auto* const number = std::get_if<Number>(&input);
+      if (number == nullptr) continue;
+      const std::array value{static_cast<double>(std::get<std::int64_t>(number->value()))};
+      if (std::array<std::byte, 8> bytes{}; npy::store_integers(value, shared, bytes.data()))
+        continue;
+      script_.refuse(step.line, fmt::format("{} cannot hold the number {}", to_string(shared),
+                                            to_string(*number)));
+    }
   }
 
   /// An input of a fixed dtype, such as pivots, may come from a file of integers of any width.
@@ -146,11 +171,14 @@ class Planner {
   void add_step(const WrittenStep& step) {
     check_counts(step);
     const CallPrototype call{.op = step.op, .named = step.options};
-    Options options;
+    RunOp command;
+    command.op = step.op;
+    Options& options = command.options;
     script_.at_line(step.line, [&] { options = call.options(); });
     std::optional<std::size_t> old;
     if (accumulates(*step.op, options)) old = old_values_for(step);
-    const DType shared = shared_dtype(step, options, old);
+    const npy::ScalarType promoted = shared_type(step, command, old);
+    const DType shared = dtype_for(*step.op, promoted);
     std::vector<std::size_t> inputs;
     for (int i = 0; i < std::ssize(step.inputs); ++i) {
       const auto* const name = std::get_if<Word>(&step.inputs[i]);
@@ -167,6 +195,7 @@ class Planner {
     names.reserve(step.outputs.size());
     for (const Word& output : step.outputs) names.push_back(output.text);
     const Action& action = add_action(step.line, call, inputs, names, old);
+    type_results(step, command, promoted, inputs, action);
     for (std::size_t i = 0; i < names.size(); ++i) names_[names[i]] = action.outputs[i];
     if (step.status) names_[slot(*action.status).name = step.status->text] = *action.status;
   }
@@ -215,6 +244,7 @@ class Planner {
           {input_names.emplace_back(slot(input).name), slot(input).dtype, slot(input).shape});
       call.inputs.push_back(slot(input).distribution.value_or(Distribution::replicated()));
       action.call.inputs.push_back(slot(input).id);
+      slot(input).is_input_of_a_step = true;
     }
     Geometry geometry;
     Placement placement;

@@ -28,6 +28,13 @@ struct Slot {
   std::optional<Tensor> constant = std::nullopt;
   /// The places among the job's outputs of the files that receive it.
   std::vector<std::size_t> saved_as = {};
+  /// NumPy's integer type for the values, if `dtype` only stands for it.
+  std::optional<npy::ScalarType> stands_for = std::nullopt;
+  bool is_input_of_a_step = false;
+
+  [[nodiscard]] npy::ScalarType type() const {
+    return stands_for.value_or(npy::scalar_type_of(dtype));
+  }
 
   /// On the rank that holds the most.
   [[nodiscard]] std::int64_t share_bytes() const;

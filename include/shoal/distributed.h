@@ -53,6 +53,12 @@ shoal_result shoal_apply_sharded(shoal_communicator* comm, const char* op, const
                                  int input_count, const shoal_part* outputs, int output_count,
                                  const DLTensor* status, const shoal_option* options);
 
+/// These count over the whole tensor.
+shoal_result shoal_arange_sharded(shoal_communicator* comm, shoal_part out, double start,
+                                  double step);
+shoal_result shoal_linspace_sharded(shoal_communicator* comm, shoal_part out, double start,
+                                    double stop, int endpoint);
+
 /// In these two, `whole` is ignored except on the root.
 shoal_result shoal_scatter(shoal_communicator* comm, const DLTensor* whole, shoal_part part,
                            int root);

@@ -99,6 +99,12 @@ shoal_result shoal_allocate(shoal_context* ctx, DLDataType dtype, int ndim, cons
 /// Copies between any two layouts. With a CUDA context, either side may be on the host.
 shoal_result shoal_copy(shoal_context* ctx, const DLTensor* from, const DLTensor* to);
 
+/// These three write any dtype that holds the values, and count in row-major order.
+shoal_result shoal_fill(shoal_context* ctx, const DLTensor* out, double value);
+shoal_result shoal_arange(shoal_context* ctx, const DLTensor* out, double start, double step);
+shoal_result shoal_linspace(shoal_context* ctx, const DLTensor* out, double start, double stop,
+                            int endpoint);
+
 // Ops
 
 /// One option of a call. A list of them ends with a null name, and may itself be null.

@@ -85,6 +85,11 @@ static void test_collectives_and_misuse(shoal_communicator* comm) {
   REFUSED(shoal_apply_sharded(comm, "cast", &part, 1 + rank, &part, 1, NULL, NULL), "2 input(s)");
   REFUSED(shoal_broadcast(NULL, &own, 0), "communicator is a null pointer");
 
+  REFUSED(shoal_arange_sharded(comm, missing, 1, 1), "null pointer (on rank 1)");
+
+  SUCCEEDS(shoal_linspace_sharded(comm, part, 0, 1, 1));
+  CHECK(value == rank / 2.0);
+  SUCCEEDS(shoal_arange_sharded(comm, part, 1, 1));
   SUCCEEDS(shoal_all_reduce(comm, &own, &total, "sum"));
   CHECK(other == 6);
   SUCCEEDS(shoal_all_reduce(comm, &own, &total, "min"));

@@ -192,6 +192,17 @@ TEST_F(CApi, HonoursStridesOffsetsAndOptions) {
   EXPECT_EQ(read<double>(product), (std::vector{0.5, 4.5, 4.5, 16.5}));
 }
 
+TEST_F(CApi, FillsAndCounts) {
+  ASSERT_EQ(shoal_fill(handle, status, -3), SHOAL_SUCCESS);
+  EXPECT_EQ(read<std::int32_t>(status), (std::vector{-3, -3}));
+  ASSERT_EQ(shoal_arange(handle, status, 5, -2), SHOAL_SUCCESS);
+  EXPECT_EQ(read<std::int32_t>(status), (std::vector{5, 3}));
+  ASSERT_EQ(shoal_linspace(handle, x, 0, 4, 0), SHOAL_SUCCESS);
+  EXPECT_EQ(read<double>(x), (std::vector<double>{0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5}));
+  EXPECT_EQ(shoal_fill(handle, status, 0.5), SHOAL_INVALID_ARGUMENT);
+  EXPECT_EQ(shoal_arange(handle, nullptr, 0, 1), SHOAL_INVALID_ARGUMENT);
+}
+
 TEST_F(CApi, TakesBlocksOfMixedSizes) {
   const std::array<std::int64_t, 2> sizes{2, 1};
   const DLTensor* blocks = exported(on_device({5}, {1, 2, 0, 4, /**/ 8}));

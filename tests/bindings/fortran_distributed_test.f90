@@ -53,6 +53,8 @@ program fortran_distributed_test
   if (rank == 2) call check(all(near(part(:, :, 5), matmul(a(:, :, 5), x(:, :, 2)))), "matmul")
   call shoal_sum(comm, own, total, [shoal_option("axis", 3)], split=[3, 0])
   call check(all(near(total, sum(a, dim=3))), "sum across ranks")
+  call shoal_arange(comm, row, 0d0, 1d0, dim=1)
+  call check(near(row(1, 2, 5), rank + 3d0 + 4 * 9), "arange across ranks")
 
   ! One rank's mistake is every rank's error.
   call shoal_inverse(comm, own, part, split=[3, 3 + rank], stat=stat)

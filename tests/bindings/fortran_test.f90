@@ -18,6 +18,7 @@ program fortran_test
   call test_types
   call test_dimensions
   call test_convolution
+  call test_layouts
   call test_misuse
   call shoal_synchronize(ctx)
   call shoal_destroy(ctx)
@@ -188,6 +189,18 @@ contains
     end do
     call shoal_conv(ctx, x, w, [5d0], biased, options)
     call check(all(near(biased, y + 5)), "conv with a bias")
+  end subroutine
+
+  subroutine test_layouts
+    integer :: x(3, 2, 1), y(2, 3, 1), i
+    real(real64) :: line(4)
+    call shoal_arange(ctx, x, 1d0, 1d0)
+    call check(all([x] == [(i, i=1, 6)]), "arange")
+    call shoal_reorder(ctx, x, y, [shoal_option("to", "nhwc")])
+    call check(all(y(:, :, 1) == transpose(x(:, :, 1))), "reorder")
+    call shoal_linspace(ctx, line, 0d0, 2d0, endpoint=.false.)
+    call shoal_fill(ctx, line(::3), 7d0)
+    call check(all(near(line, [7d0, 0.5d0, 1d0, 7d0])), "linspace and fill")
   end subroutine
 
   subroutine test_misuse

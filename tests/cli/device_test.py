@@ -46,6 +46,11 @@ class Device(ProgramTest):
             self.compute("less", a[..., :2], b[:, :3], options=CHUNKED), a[..., :2] < b[:, :3]
         )
 
+    def test_a_range_is_written_and_reordered(self):
+        self.shoal("arange", "--shape", "9,3,500", "-o", "a.npy", *CHUNKED[:4])
+        result = self.compute("reorder", self.load("a.npy"), options=["--to", "nhwc", *CHUNKED])
+        self.assert_same(result, np.arange(13500).reshape(9, 3, 500).swapaxes(1, 2))
+
     def test_a_reduction_in_pieces(self):
         a = self.random((50000, 3))
         result = self.compute("norm", a, options=["--axis", 0, "--device", "cuda", "--check"])

@@ -61,9 +61,9 @@ class Jobs(ProgramTest):
             ("matmul", ["x", "x"], "c", 'transform_a = "transpose"', 'alpha = "0.5"'),
         ]
         self.run_job(job(*steps, inputs="ab", outputs="ahc"), ranks=3)
-        self.assert_same(self.load("a.npy"), 3 * a.astype(np.int32))
+        self.assert_same(self.load("a.npy"), 3 * a)
         self.assert_same(self.load("h.npy"), b / 2)
-        self.assert_close(self.load("c.npy"), 0.5 * 6 * np.cov(3.0 * a.T, bias=True))
+        self.assert_close(self.load("c.npy"), np.float32(0.5 * 6 * np.cov(3.0 * a.T, bias=True)))
 
     def test_numbers_and_narrow_files_promote_as_in_numpy(self):
         a, b, c = np.array([True, False]), np.array([3, 4], np.int16), self.random(2, np.float32)
@@ -74,6 +74,30 @@ class Jobs(ProgramTest):
         self.assert_same(self.load("x.npy"), np.array([2, 1]))
         self.assert_same(self.load("y.npy"), b + c)
         self.assert_same(self.load("z.npy"), np.array(2**53 + 1))
+
+    def test_integers_keep_their_types_and_wrap_between_steps(self):
+        steps = [
+            ("multiply", ["a", 999], "x"),
+            ("floor_divide", ["x", 7], "y"),
+            ("sum", ["x"], "s"),
+            ("cast", ["x"], "f", 'out_dtype = "float64"'),
+        ]
+        text = job(*steps, outputs="axysf").replace(b'outputs = {a = "a', b'outputs = {a = "b')
+        for code, ranks in ("i2", 2), ("u2", None), ("u4", None), ("u8", None):
+            a = self.rng.integers(0, min(np.iinfo(code).max, 2**40), 50, code)
+            self.save("a.npy", a)
+            self.run_job(text, ranks=ranks)
+            x = a * np.array([999], code)
+            expected = a, x, x // np.array([7], code), np.array(x.sum()), np.float64(x)
+            for name, values in zip("bxysf", expected):
+                self.assert_same(self.load(f"{name}.npy"), values)
+        self.save("a.npy", np.array([2**63 // 998], "u8"))
+        self.assert_refused(["run", "job.toml"], "job.toml:4:", "'x' is uint64 and reaches 2^63")
+        self.run_job(job(steps[0]))
+        self.assert_same(self.load("x.npy"), np.array([2**63 // 998 * 999], "u8"))
+        self.save("a.npy", np.array([1], "i2"))
+        self.save("job.toml", job(("add", ["a", 40000], "x")))
+        self.assert_refused(["run", "job.toml"], "int16 cannot hold the number 40000")
 
     def test_pivots_boolean_choices_wider_old_values_and_many_outputs(self):
         self.save("a.npy", np.diag([2, 4]).astype(np.float32))

@@ -96,9 +96,17 @@ class Tools(ProgramTest):
     def test_help_and_version(self):
         self.assertRegex(self.shoal("--version", ranks=2).stdout, r"\Ashoal \d+\.\d+\.\d+\n\Z")
         overview = self.shoal("--help").stdout
-        for name in (*self.ops(), "generate", "bench", "selftest", "info"):
+        for name in (*self.ops(), "fill", "arange", "linspace", "generate", "bench", "selftest", "info"):
             self.assertIn(f"\n  {name} ", overview)
             self.assertIn(f"Usage: shoal {name}", self.shoal(name, "--help").stdout)
+
+    def test_help_gives_the_shapes_under_the_default_options(self):
+        for op, shapes in [
+            ("svd", "u (..., m, m) and s (..., min(m, n)) and vh (..., n, n)."),
+            ("qr", "q (..., m, min(m, n)) and r (..., min(m, n), n)."),
+            ("conv", "x (N, C, spatial...) and w (M, C / groups, kernel...) and bias (M,)"),
+        ]:
+            self.assertIn(shapes, self.shoal(op, "--help").stdout)
 
     def test_the_examples_in_the_help_work(self):
         examples = re.findall(r"^  shoal (\S+(?: \S+)*)", self.shoal("--help").stdout, re.MULTILINE)

@@ -86,6 +86,56 @@ TEST_F(ShardedOps, ConvolutionTakesItsBiasFromTheOptions) {
   expect_result(y, expected);
 }
 
+TEST_F(ShardedOps, ConvolutionOfManyChannelsIsAccurateOnAnySplit) {
+  const Tensor x = random({5, 24, 7, 5}, 1, DType::float32);
+  const Tensor w = random({20, 24, 3, 3}, 2, DType::float32);
+  expect_result(conv(split(x, 0), everywhere(w)), conv(ctx, x, w), 24 * 3 * 3);
+}
+
+TEST_F(ShardedOps, ReorderFollowsAnySplitButThatOfTheChannels) {
+  const Tensor x = random({5, 6, 7}, 1);
+  const ReorderOptions to_blocks{.to = ImageFormat::nc4hw4};
+  const Tensor expected(ctx, x.dtype(), Shape{2, 5, 7, 4});
+  reorder(ctx, x, {expected.view().swap_axes(0, 1), 6});
+  for (const int axis : {0, 1, 2}) {
+    const Sharded source = split(x, axis);
+    const Sharded blocks = reorder(source, to_blocks);
+    expect_holds(blocks, expected);
+    if (axis != 1) {
+      EXPECT_EQ(blocks.distribution(), source.distribution().along(axis == 0 ? 1 : 2));
+    }
+    const Sharded back = split(random(x.shape(), 2), 2 - axis);
+    reorder(blocks, back, {.from = ImageFormat::nc4hw4, .channels = 6});
+    expect_holds(back, x);
+  }
+}
+
+TEST_F(ShardedOps, RangesCountOverTheWholeTensor) {
+  const Tensor whole = random({5, 2, 5}, 1);
+  for (const Sharded& out : {split(whole, 0), split(whole, 1, Order::column_major),
+                             split(whole, 2, Order::padded_and_reversed), everywhere(whole)}) {
+    fill(out, 0.3);
+    fill(ctx, whole, 0.3);
+    expect_holds(out, whole);
+    arange(out, 0.7, -0.1);
+    arange(ctx, whole, 0.7, -0.1);
+    expect_holds(out, whole);
+    linspace(out, 0, 1);  // 49 * (1 / 49) is less than 1.
+    linspace(ctx, whole, 0, 1);
+    expect_holds(out, whole);
+  }
+  EXPECT_THAT(elements<int>(all_gather(arange(comm, DType::int32, 5, -1, -2))),
+              ElementsAre(5, 3, 1));
+  EXPECT_THAT(elements<float>(all_gather(linspace(comm, DType::float32, 2, 3, 2, false))),
+              ElementsAre(2, 2.5));
+  EXPECT_THAT(common_error<InvalidArgument>([&] { arange(comm, DType::int8, 0, 200); }),
+              HasSubstr("int8 cannot hold the number 199"));
+  if (comm.size() == 1) return;
+  const Sharded out = split(whole, 0);
+  EXPECT_THAT(common_error<InvalidArgument>([&] { arange(out, rank()); }),
+              HasSubstr("ranks disagree"));
+}
+
 TEST_F(ShardedOps, AnAxisOfExtentOneBroadcastsFromTheRankThatHoldsIt) {
   const Sharded row = scatter(comm, holding<int>({1, 2}, {1, 2}), 0);
   const Sharded column = scatter(comm, holding<int>({10, 20, 30}, {3, 1}), 0);

@@ -54,7 +54,8 @@ class Property : public DistributedTest {
   /// Those of the example, or of a variation on it that the op accepts.
   std::vector<Argument> draw_arguments(const Op& op, Options& options) {
     const DType dtype = op.dtypes[below(std::ssize(op.dtypes))];
-    const Example plain = example_of(op, 1 + below(9), 3 + below(4));
+    // Convolution leaves the direct kernel at 9 channels.
+    const Example plain = example_of(op, 1 + below(9), 3 + below(&op == &conv_op() ? 10 : 4));
     const auto arguments_of = [&](const Example& example) {
       options = example.options;
       std::vector<Argument> arguments;
@@ -115,9 +116,14 @@ class Property : public DistributedTest {
     for (std::size_t i = 0; i < inputs.size(); ++i) expect_holds(inputs[i], wholes[i]);
   }
 
-  /// 0 unless an input is split along an axis that is reduced, so that the sum may cross ranks.
+  /// 0, which asks for the same bits, unless a sum may cross ranks, or be left to a library.
   static Index terms_summed(const Op& op, const std::vector<Argument>& arguments,
                             const std::vector<Sharded>& inputs, const Options& options) {
+    if (&op == &conv_op()) {
+      const Shape& w = arguments[1].shape;
+      const bool has_few_channels = w[0] <= 4 || w[0] * w[1] <= 64;
+      return has_few_channels ? 0 : w.axes(1, w.rank()).count();
+    }
     Index terms = 1;
     bool crosses = false;
     for (const SplitAxis& axis : split_axes(op, arguments, options)) {

@@ -199,7 +199,8 @@ TEST_P(BinaryCases, InBlocksOfFour) {
       .a = Quantization{0.4, 1}, .b = Quantization{0.4, 2}, .out = Quantization{1, 3}};
   const Held two = blocks(int8, {1, 1, 1, 1});
   const Held steps = blocks(int8, {1, 32, 1, 1});
-  const Held floats = blocks(float32, {1, 32, 1, 1}, cycle({32}, {1.1, 2.2, 3.3, 4.7}).values);
+  // In float32, 4.6 / 0.4 is the tie 11.5, which goes to 12.
+  const Held floats = blocks(float32, {1, 32, 1, 1}, cycle({32}, {1.1, 2.2, 3.3, 4.6}).values);
   quantize(ctx(), blocks(float32, {1, 1, 1, 1}, {2, 0, 0, 0}), two, *forms.a);
   quantize(ctx(), floats, steps, *forms.b);
   add(ctx(), ChannelView(two, 1), ChannelView(steps, 32), {steps, 32}, forms);
