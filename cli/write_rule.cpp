@@ -68,9 +68,7 @@ Exit run(Job& job, const WriteRule& command) {
   const Shape shape = command.stop
                           ? Shape(arange_count(dtype, rule.first, *command.stop, rule.second))
                           : *command.shape;
-  // An empty part has the rule checked before any file is made.
-  const Shape nothing = whole_box(shape).origin;
-  generate(job.comm().context(), rule, {nullptr, dtype, Layout(nothing)}, shape, nothing);
+  check_rule(rule, dtype, shape);
 
   const npy::Writer array(npy::scalar_type_of(dtype), shape);
   Work work{.name = std::string(rule.name()),

@@ -8,6 +8,7 @@
 #include "distributed/checks.hpp"
 #include "distributed/holding.hpp"
 #include "shoal/distributed/ops.hpp"
+#include "src/call.hpp"
 
 namespace shoal {
 namespace {
@@ -29,6 +30,10 @@ void generate(const Rule& rule, const Sharded& out) {
   const Communicator& comm = out.communicator();
   agree(comm, rule.name(), fmt::format("{}; into {}", to_string(rule), to_string(out)), [&] {
     check_target(rule.name(), checked_array(comm, rule.name(), out.local()), "out");
+    check_rule(rule, out.dtype(), out.shape());
+    check_destination(comm.context(), rule.name(), out.local());
+  });
+  agree(comm, rule.name(), "writing", [&] {
     generate(comm.context(), rule, out.local(), out.shape(),
              part_of(out.shape(), out.distribution(), comm.rank()).origin);
   });

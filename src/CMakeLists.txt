@@ -35,8 +35,10 @@ target_sources(shoal PRIVATE
   cpu/backend.cpp
   cpu/batch.cpp
   cpu/blas.cpp
+  cpu/conv.cpp
   cpu/conv_depthwise.cpp
   cpu/conv_direct.cpp
+  cpu/conv_filters.cpp
   cpu/conv_patches.cpp
   cpu/conv_tiles.cpp
   cpu/copy.cpp

@@ -26,6 +26,10 @@ struct ConvAxis {
   [[nodiscard]] constexpr Index source(Index output, Index tap) const {
     return output * stride + tap * dilation - pad;
   }
+  /// Whether each output reads just the input at its own place.
+  [[nodiscard]] constexpr bool is_pointwise() const {
+    return taps == 1 && stride == 1 && pad == 0 && in == out;
+  }
   /// The inputs that this many neighbouring outputs span.
   [[nodiscard]] constexpr Index reach(Index outputs) const {
     return (outputs - 1) * stride + (taps - 1) * dilation + 1;

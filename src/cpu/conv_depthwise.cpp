@@ -33,20 +33,18 @@ struct Depthwise {
         window(buffer_strides(window_extents(of, tile), true)),
         offsets(arena.take<Index>(of.taps())),
         weights(arena.take<std::byte>(of.taps() * of.groups * of.element_size())),
-        bias(arena.take<std::byte>(of.groups * of.element_size())) {}
+        bias(of, arena) {}
 
   void start(const Context&) const {
     Nest to_weights;
-    Nest to_bias;
     Nest taps;
     to_weights.add({job.groups, {1, job.w_strides[0]}});
-    to_bias.add({job.groups, {1, job.bias_stride}});
     for (int i = ConvJob::kSpatial - 1; i >= 0; --i) {
       to_weights.add({job.axes[i].taps, {to_weights.count(), job.w_strides[i + 2]}});
       taps.add({job.axes[i].taps, {job.axes[i].dilation * window[i + 2]}});
     }
     copy_nest(set, 1, job.element_size(), to_weights, job.w, weights);
-    if (job.has_bias) copy_nest(set, 1, job.element_size(), to_bias, job.bias, bias);
+    bias.fill();
     for (Index tap = 0; tap < job.taps(); ++tap) offsets[tap] = taps.offsets(tap)[0];
   }
 
@@ -60,7 +58,7 @@ struct Depthwise {
   Indices window;
   Index* offsets;
   std::byte* weights;
-  std::byte* bias;
+  PackedBias bias;
 };
 
 class Depthwise::Worker {
@@ -89,7 +87,7 @@ class Depthwise::Worker {
              .filters = 1,
              .filter_stride = 0,
              .weights = method_.weights,
-             .bias = job.has_bias ? method_.bias : nullptr,
+             .bias = method_.bias.data(),
              .bias_stride = 1,
              .relu = job.relu});
       }

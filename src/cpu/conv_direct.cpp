@@ -29,6 +29,13 @@ struct Strips {
   Index count = 1;
 };
 
+/// Whether each image is a matrix with contiguous rows, to be multiplied by the weights.
+bool is_product(const ConvJob& job) {
+  return job.taps() == 1 && job.groups == 1 && job.inputs > 0 && job.x_blocks.size == 0 &&
+         job.x_strides[4] == 1 && job.pixels() == job.axes[2].out &&
+         std::ranges::all_of(job.axes, &ConvAxis::is_pointwise);
+}
+
 struct Direct {
   static constexpr bool kCallsBlas = false;
 
@@ -50,6 +57,8 @@ struct Direct {
     const Index budget = job.axes[0].out > 1 || least_groups > 1 ? 256 << 10 : 64 << 10;
     tile = spatial_tile(job, std::max<Index>(budget / size / samples / least_groups, 256),
                         4096 / size);
+    // The kernel takes four vectors at a time.
+    tile[4] = std::min(round_up(tile[4], 4 * kernel.lanes), job.axes[2].out);
 
     Indices extents{1, 1};
     for (int i = 0; i < ConvJob::kSpatial; ++i) {
@@ -66,6 +75,12 @@ struct Direct {
     tile[1] = std::clamp(fitting / least_groups * least_groups, least_groups, job.groups);
     tile[0] = std::clamp<Index>(fitting / tile[1], 1, job.batch);
     window[0] = window[1] * job.inputs * tile[1];
+    // Channels that are a multiple of 1 KiB apart would fall in too few sets of the cache. Vectors
+    // that straddle its lines are worth a copy if many filters read them.
+    const Index pitch = job.x_strides[1] * size;
+    reads_x = is_product(job) && (job.pixels() - 1) % tile[4] + 1 >= kernel.lanes &&
+              pitch % 1024 != 0 && (pitch % kCacheLine == 0 || job.outputs <= 64);
+    if (reads_x) window = job.x_strides;
     results = buffer_strides(
         {tile[0], tile[1] * job.outputs, tile[2], tile[3], std::max(tile[4], kernel.lanes)}, false);
   }
@@ -100,6 +115,8 @@ struct Direct {
   /// The strides of the two buffers. Each channel of the window holds all its strips.
   Indices window = {};
   Indices results = {};
+  /// Whether x itself serves as the window.
+  bool reads_x = false;
 };
 
 class Direct::Worker {
@@ -108,8 +125,9 @@ class Direct::Worker {
       : method_(method),
         job_(method.job),
         // Rows that are narrower than a vector are read past their end.
-        window_(arena,
-                (method.tile[0] * method.window[0] + method.kernel.lanes) * job_.element_size()),
+        window_(arena, method.reads_x ? 0
+                                      : (method.tile[0] * method.window[0] + method.kernel.lanes) *
+                                            job_.element_size()),
         results_(arena.take<std::byte>(method.tile[0] * method.results[0] * job_.element_size())) {}
 
   void run(const Region& region) {
@@ -140,14 +158,30 @@ class Direct::Worker {
                         filter * job_.terms() * size,
              .bias = static_cast<const std::byte*>(job_.bias) + filter * job_.bias_stride * size,
              .bias_stride = job_.bias_stride,
-             .relu = job_.relu});
+             .relu = job_.relu,
+             .ahead = ahead(region)});
       }
     }
     if (!writes_y) write_region(method_.set, job_, region, results_, to, false);
   }
 
  private:
-  std::byte* stage_strips(const Region& region) {
+  /// What the next tile will read. A product does too little with each value to hide a wait for it.
+  [[nodiscard]] Stencil::Ahead ahead(const Region& region) const {
+    const Indices& strides = job_.x_strides;
+    if (!is_product(job_)) return {};
+    const Index end = region.first[4] + region.count[4];
+    const Index next = region.first[0] * strides[0] + (end < job_.pixels() ? end : strides[0]);
+    const Index size = job_.element_size();
+    return {reinterpret_cast<std::uintptr_t>(job_.x) + next * size,
+            method_.tile[4] * size + kCacheLine, strides[1] * size};
+  }
+
+  const std::byte* stage_strips(const Region& region) {
+    if (method_.reads_x) {
+      return static_cast<const std::byte*>(job_.x) +
+             (region.first[0] * job_.x_strides[0] + region.first[4]) * job_.element_size();
+    }
     std::byte* const window = window_.prepare(job_, region);
     for (Index strip = 0; strip < method_.strip_count; ++strip) {
       std::array<Samples, ConvJob::kSpatial> samples = {};

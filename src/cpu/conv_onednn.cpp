@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "src/cpu/copy.hpp"
 #include "src/cpu/onednn.hpp"
+#include "src/cpu/stencil.hpp"
 #include "src/fail.hpp"
 
 namespace shoal::cpu {
@@ -31,51 +31,97 @@ bool is_usable_in_place(const Indices& extents, const Indices& strides) {
          packed[0] * extents[0] < std::numeric_limits<int>::max();
 }
 
+/// Whether some output may read nothing but padding, which oneDNN is not trusted with.
+bool has_window_of_padding(const ConvAxis& axis) {
+  return axis.pad >= axis.reach(1) || axis.source(axis.out - 1, 0) >= axis.in ||
+         axis.dilation > axis.in;
+}
+
+/// oneDNN's ReLU turns NaN to 0, so shoal's own follows it, on a few images that are still in
+/// cache.
+Index images_at_once(const Context& ctx, const ConvJob& job) {
+  if (!job.relu) return job.batch;
+  // Each call reads all the weights, which takes some hundred pixels to pay for.
+  const Index pixels = std::max<Index>((256 << 10) / (job.groups * job.outputs * kSize), 512);
+  Index images = std::clamp<Index>(ctx.threads() * pixels / job.pixels(), 1, job.batch);
+  while (job.batch % images != 0) ++images;
+  return images;
+}
+
 std::optional<std::size_t> convolve_in_place(const Context& ctx, const ConvJob& job,
                                              std::byte* workspace, bool runs) {
-  const auto has_window_of_padding = [](const ConvAxis& axis) {
-    return axis.pad >= axis.reach(1) || axis.source(axis.out - 1, 0) >= axis.in ||
-           axis.dilation > axis.in;
-  };
-  // oneDNN's ReLU turns NaN to 0, so shoal's own is applied to tiles while they are in cache.
-  if (job.relu || job.x_blocks.size > 0 || job.y_blocks.size > 0 ||
+  if (job.x_blocks.size > 0 || job.y_blocks.size > 0 ||
       !is_usable_in_place(input_extents(job), job.x_strides) ||
       !is_usable_in_place(output_extents(job), job.y_strides) ||
       std::ranges::any_of(job.axes, has_window_of_padding)) {
     return std::nullopt;
   }
-  const BlasThreads threads(ctx.threads());
-  std::optional<OneDnnConv> conv = OneDnnConv::find(job);
+  ConvJob part = job;
+  part.batch = images_at_once(ctx, job);
+  const OpenMpThreads threads(ctx.threads());
+  std::optional<OneDnnConv> conv = OneDnnConv::find(ctx, part);
   if (!conv) return std::nullopt;
   Arena arena(workspace);
-  const PackedWeights weights(job, has_weights_last(job), arena);
-  std::byte* const reordered = arena.take<std::byte>(conv->weights_bytes());
+  conv->reserve(job, arena);
   std::byte* const scratch = arena.take<std::byte>(conv->scratch_bytes());
-  auto* const bias = arena.take<float>(job.groups * job.outputs);
-  if (runs) {
-    for (Index i = 0; job.has_bias && i < job.groups * job.outputs; ++i)
-      bias[i] = static_cast<const float*>(job.bias)[i * job.bias_stride];
-    weights.fill(ctx);
-    conv->start(weights, reordered);
-    conv->run(job.x, job.has_bias ? bias : nullptr, job.y, scratch);
+  if (!runs) return arena.used();
+  conv->start(ctx);
+  const Index count = part.batch * job.pixels() * job.groups * job.outputs;
+  const auto rectify = stencil_kernel(ctx.instruction_set(), job.dtype).rectify;
+  for (Index image = 0; image < job.batch; image += part.batch) {
+    float* const y = static_cast<float*>(job.y) + image * job.y_strides[0];
+    conv->run(static_cast<const float*>(job.x) + image * job.x_strides[0], y, scratch);
+    if (!job.relu) break;
+    share_out(threads_for(ctx, count * kSize), count,
+              [&](Index first, Index last) { rectify(y + first, last - first); });
   }
   return arena.used();
 }
 
-/// One tile as a job of its own, whose padding is part of its input.
+/// Tiles that are cut short cost as much as whole ones, so this takes the size that wastes least.
+Indices evenest_tile(const ConvJob& job, Index pixels) {
+  const auto waste = [&](const Indices& tile) {
+    double covered = 1;
+    for (int i = 0; i < ConvJob::kSpatial; ++i)
+      covered *= static_cast<double>(round_up(job.axes[i].out, tile[i + 2]));
+    return covered;
+  };
+  return std::ranges::min(
+      {spatial_tile(job, pixels, 256), spatial_tile(job, pixels * 4 / 3, 256),
+       spatial_tile(job, pixels * 3 / 4, 256), spatial_tile(job, pixels * 2, 256)},
+      {}, waste);
+}
+
+/// Whether a tile spans the axis, and leaves its padding to oneDNN, which skips those products.
+bool keeps_padding(const ConvAxis& axis, Index outputs) {
+  return outputs == axis.out && axis.taps > 1 && !has_window_of_padding(axis);
+}
+
+/// What the outputs [first, first + count) of a tile of `outputs` read.
+Samples samples_of(const ConvAxis& axis, Index outputs, Index first, Index count) {
+  if (keeps_padding(axis, outputs)) return {0, 1, std::min(axis.in, axis.reach(count) - axis.pad)};
+  if (axis.taps == 1) return {axis.source(first, 0), axis.stride, count};
+  return {axis.source(first, 0), 1, axis.reach(count)};
+}
+
+/// One tile as a job of its own, whose input is those samples.
 ConvJob tile_job(const ConvJob& job) {
   Index read_per_pixel = job.inputs;
   for (const ConvAxis& axis : job.axes) read_per_pixel *= std::min(axis.stride, axis.reach(1));
   constexpr Index kBudget = 512 << 10;  // Both buffers stay in the L2 cache.
   const Index pixels =
       std::max<Index>(kBudget / (job.groups * (read_per_pixel + job.outputs) * kSize), 64);
-  const Indices tile = spatial_tile(job, pixels, 256);
+  const Indices tile = evenest_tile(job, pixels);
   ConvJob part = job;
-  part.has_bias = false;
   part.batch = even_step(job.batch, pixels / (tile[2] * tile[3] * tile[4]));
   for (int i = 0; i < ConvJob::kSpatial; ++i) {
+    const ConvAxis& whole = job.axes[i];
+    const Index outputs = tile[i + 2];
     ConvAxis& axis = part.axes[i];
-    axis = {axis.reach(tile[i + 2]), tile[i + 2], axis.taps, axis.stride, axis.dilation, 0};
+    axis.in = samples_of(whole, outputs, 0, outputs).count;
+    axis.out = outputs;
+    if (axis.taps == 1) axis.stride = 1;
+    if (!keeps_padding(whole, outputs)) axis.pad = 0;
   }
   return part;
 }
@@ -88,18 +134,16 @@ struct Tiled {
       : job(of),
         set(ctx.instruction_set()),
         conv(found),
-        weights(of, has_weights_last(of), arena),
-        reordered(arena.take<std::byte>(conv.weights_bytes())),
         tile(output_extents(part)),
         window(buffer_strides(input_extents(part), true)),
         results(buffer_strides(tile, true)) {
     tile[1] = job.groups;
+    conv.reserve(job, arena);
   }
 
   void start(const Context& ctx) {
-    weights.fill(ctx);
-    const BlasThreads alone(1);
-    conv.start(weights, reordered);
+    const OpenMpThreads alone(1);
+    conv.start(ctx);
   }
 
   class Worker;
@@ -107,8 +151,6 @@ struct Tiled {
   const ConvJob& job;
   InstructionSet set;
   OneDnnConv conv;
-  PackedWeights weights;
-  std::byte* reordered;
   Indices tile;
   /// The strides of the two buffers.
   Indices window;
@@ -127,10 +169,19 @@ class Tiled::Worker {
   void run(const Region& region) {
     const ConvJob& job = method_.job;
     std::byte* const window = window_.prepare(job, region);
-    stage(method_.set, job, region, all_that_is_read(job, region), window, method_.window);
-    const BlasThreads alone(1);
-    method_.conv.run(window, nullptr, results_, scratch_);
-    write_region(method_.set, job, region, results_, method_.results, true);
+    std::array<Samples, ConvJob::kSpatial> samples = {};
+    for (int i = 0; i < ConvJob::kSpatial; ++i) {
+      samples[i] =
+          samples_of(job.axes[i], method_.tile[i + 2], region.first[i + 2], region.count[i + 2]);
+    }
+    stage(method_.set, job, region, samples, window, method_.window);
+    const OpenMpThreads alone(1);
+    method_.conv.run(window, results_, scratch_);
+    if (job.relu) {
+      stencil_kernel(method_.set, job.dtype)
+          .rectify(results_, region.count[0] * method_.results[0]);
+    }
+    write_region(method_.set, job, region, results_, method_.results, false);
   }
 
  private:
@@ -140,10 +191,10 @@ class Tiled::Worker {
   std::byte* scratch_;
 };
 
-std::optional<OneDnnConv> find_for_one_thread(const ConvJob& part) {
+std::optional<OneDnnConv> find_for_one_thread(const Context& ctx, const ConvJob& part) {
   if (!is_small_window(part, input_extents(part))) return std::nullopt;
-  const BlasThreads alone(1);
-  return OneDnnConv::find(part);
+  const OpenMpThreads alone(1);
+  return OneDnnConv::find(ctx, part);
 }
 
 }  // namespace
@@ -154,7 +205,7 @@ std::optional<std::size_t> convolve_by_onednn(const Context& ctx, const ConvJob&
   try {
     if (const auto bytes = convolve_in_place(ctx, job, workspace, runs)) return bytes;
     const ConvJob part = tile_job(job);
-    const std::optional<OneDnnConv> conv = find_for_one_thread(part);
+    const std::optional<OneDnnConv> conv = find_for_one_thread(ctx, part);
     if (!conv) return std::nullopt;
     return convolve_by<Tiled>(ctx, job, workspace, runs, part, *conv);
   } catch (const dnnl::error& error) {

@@ -7,7 +7,6 @@
 #include "src/cpu/copy.hpp"
 #include "src/cpu/elementwise_loops.hpp"
 #include "src/cpu/move.hpp"
-#include "src/cpu/stencil.hpp"
 
 namespace shoal::cpu {
 namespace {
@@ -158,6 +157,14 @@ void PackedWeights::fill(const Context& ctx) const {
             copy_);
 }
 
+void PackedBias::fill() const {
+  const Index size = job_.element_size();
+  for (Index i = 0; job_.has_bias && i < job_.groups * job_.outputs; ++i) {
+    std::memcpy(copy_ + i * size,
+                static_cast<const std::byte*>(job_.bias) + i * job_.bias_stride * size, size);
+  }
+}
+
 std::byte* Window::prepare(const ConvJob& job, const Region& region) {
   bool reads_padding = false;
   bool is_as_before = latest_.has_value();
@@ -171,38 +178,6 @@ std::byte* Window::prepare(const ConvJob& job, const Region& region) {
   if (!latest_ || (reads_padding && !is_as_before)) std::memset(data_, 0, bytes_);
   latest_ = region;
   return data_;
-}
-
-namespace {
-
-/// Whether rows are wide enough for the direct kernel to outrun BLAS, which has to copy patches.
-bool fills_vectors(const Context& ctx, const ConvJob& job) {
-  const Index lanes = stencil_kernel(ctx.instruction_set(), job.dtype).lanes;
-  const Index width = job.axes.back().out;
-  return lanes > 1 && 4 * width >= 3 * round_up(width, lanes);
-}
-
-std::size_t convolve(const Context& ctx, const ConvJob& job, std::byte* workspace, bool runs) {
-  if (const auto bytes = convolve_across_channels(ctx, job, workspace, runs)) return *bytes;
-  if (job.has_few_channels()) return convolve_directly(ctx, job, workspace, runs);
-  if (const auto bytes = convolve_by_onednn(ctx, job, workspace, runs)) return *bytes;
-  if (fills_vectors(ctx, job)) return convolve_directly(ctx, job, workspace, runs);
-  return convolve_by_patches(ctx, job, workspace, runs);
-}
-
-}  // namespace
-
-bool prefers_channels_last(const Context& ctx, const ConvJob& job) {
-  if (job.has_few_channels() || job.batch == 0) return false;
-  return !fills_vectors(ctx, job) || convolve_by_onednn(ctx, job, nullptr, false).has_value();
-}
-
-std::size_t workspace_size(const Context& ctx, const ConvJob& job) {
-  return convolve(ctx, job, nullptr, false);
-}
-
-void run(const Context& ctx, const ConvJob& job, std::byte* workspace) {
-  convolve(ctx, job, workspace, true);
 }
 
 }  // namespace shoal::cpu

@@ -73,6 +73,20 @@ class PackedWeights {
   std::byte* copy_ = nullptr;
 };
 
+/// The bias without gaps, in the arena.
+class PackedBias {
+ public:
+  PackedBias(const ConvJob& job, Arena& arena)
+      : job_(job), copy_(arena.take<std::byte>(job.groups * job.outputs * job.element_size())) {}
+  void fill() const;
+  /// Null if there is none.
+  [[nodiscard]] const void* data() const { return job_.has_bias ? copy_ : nullptr; }
+
+ private:
+  const ConvJob& job_;
+  std::byte* copy_;
+};
+
 /// A buffer for stage(), whose padding is zero.
 class Window {
  public:
@@ -173,6 +187,11 @@ std::size_t convolve_directly(const Context& ctx, const ConvJob& job, std::byte*
 /// Nothing, and does nothing, unless the job is depthwise with many channels, which are innermost.
 std::optional<std::size_t> convolve_across_channels(const Context& ctx, const ConvJob& job,
                                                     std::byte* workspace, bool runs);
+/// Whether the next is fast for these shapes. It also needs y's channels to be neighbours, and
+/// takes no blocks.
+bool suits_vectors_of_filters(const Context& ctx, const ConvJob& job);
+std::size_t convolve_across_filters(const Context& ctx, const ConvJob& job, std::byte* workspace,
+                                    bool runs);
 std::size_t convolve_by_patches(const Context& ctx, const ConvJob& job, std::byte* workspace,
                                 bool runs);
 /// Nothing, and does nothing, if the build has no oneDNN or that has no fast kernel for the job.

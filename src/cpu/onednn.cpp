@@ -1,10 +1,13 @@
 #include "src/cpu/onednn.hpp"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <span>
 #include <string_view>
 #include <unordered_map>
+
+#include "src/conv/kept_kernels.hpp"
 
 namespace shoal::cpu {
 namespace {
@@ -57,9 +60,12 @@ dnnl::memory wrap(const Description& description, const void* data) {
   return {description, engine(), const_cast<void*>(data)};
 }
 
+/// Whether the weights are best packed with their channels innermost, since they lie that way.
+bool has_weights_last(const ConvJob& job) { return has_channels_last(job.w_strides); }
+
 }  // namespace
 
-std::optional<OneDnnConv> OneDnnConv::find(const ConvJob& job) {
+std::optional<OneDnnConv> OneDnnConv::describe(const ConvJob& job) {
   const Index filters = job.groups * job.outputs;
   const Description x =
       packed(spatial(job, {job.batch, job.groups * job.inputs}, &ConvAxis::in), 1);
@@ -74,63 +80,101 @@ std::optional<OneDnnConv> OneDnnConv::find(const ConvJob& job) {
 
   OneDnnConv conv;
   const int channels = job.groups > 1 ? 2 : 1;
-  conv.packed_weights_ = packed(weights_dims(job), has_weights_last(job) ? channels : -1);
+  conv.packed_form_ = packed(weights_dims(job), has_weights_last(job) ? channels : -1);
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
-  if (job.has_bias) {  // Not oneDNN's own bias, with which some kernels start their sums.
-    conv.bias_ = packed(spatial(job, {1, filters}, [](const ConvAxis&) { return 1; }), -1);
-    dnnl::post_ops steps;
-    steps.append_binary(dnnl::algorithm::binary_add, conv.bias_);
-    attributes.set_post_ops(steps);
-  }
-  constexpr auto kKind = dnnl::prop_kind::forward_inference;
-  constexpr auto kAlgorithm = dnnl::algorithm::convolution_direct;
-  try {
+  const auto kernel_name = [&](const Description& bias) -> std::string_view {
+    constexpr auto kKind = dnnl::prop_kind::forward_inference;
+    constexpr auto kAlgorithm = dnnl::algorithm::convolution_direct;
+    try {
 #if DNNL_VERSION_MAJOR >= 3
-    conv.description_ = {engine(), kKind, kAlgorithm, x,     w,         y,
-                         strides,  gaps,  before,     after, attributes};
+      conv.description_ = {engine(), kKind,   kAlgorithm, x,      w,     bias,
+                           y,        strides, gaps,       before, after, attributes};
 #else
-    conv.description_ = {
-        {kKind, kAlgorithm, x, w, y, strides, gaps, before, after}, attributes, engine()};
+      conv.description_ = {
+          {kKind, kAlgorithm, x, w, bias, y, strides, gaps, before, after}, attributes, engine()};
 #endif
-  } catch (const dnnl::error&) {
-    return std::nullopt;
+    } catch (const dnnl::error&) {
+      return {};
+    }
+    return conv.description_.impl_info_str();
+  };
+  if (job.has_bias) conv.bias_form_ = packed({filters}, -1);
+  std::string_view name = kernel_name(conv.bias_form_);
+  // Only the brgemm kernels are known to add their bias last. Some others start their sums with it.
+  if (job.has_bias && !name.starts_with("brg")) {
+    conv.bias_form_ = packed(spatial(job, {1, filters}, [](const ConvAxis&) { return 1; }), -1);
+    conv.bias_argument_ = DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1;
+    dnnl::post_ops steps;
+    steps.append_binary(dnnl::algorithm::binary_add, conv.bias_form_);
+    attributes.set_post_ops(steps);
+    name = kernel_name({});
   }
-  const std::string_view name = conv.description_.impl_info_str();
   const auto mentions = [&](std::string_view part) {
     return name.find(part) != std::string_view::npos;
   };
-  if (mentions("ref") || name.starts_with("gemm") || mentions(":gemm")) return std::nullopt;
+  if (name.empty() || mentions("ref") || name.starts_with("gemm") || mentions(":gemm"))
+    return std::nullopt;
   return conv;
 }
 
-Index OneDnnConv::weights_bytes() const {
-  return static_cast<Index>(description_.weights_desc().get_size());
+std::optional<OneDnnConv> OneDnnConv::find(const Context& ctx, const ConvJob& job) {
+  if (job.kept == nullptr) return describe(job);
+  KeptKernels::Key key{omp_get_max_threads(), job.batch};
+  for (auto* place = key.begin() + 2; const ConvAxis& axis : job.axes)
+    place = std::ranges::copy(std::array{axis.in, axis.out, axis.stride, axis.pad}, place).out;
+  const auto kept = job.kept->get<OneDnnConv>(key, [&]() -> std::shared_ptr<OneDnnConv> {
+    std::optional<OneDnnConv> conv = describe(job);
+    if (!conv) return nullptr;
+    Arena measure;
+    conv->reserve_weights(job, measure);
+    conv->kept_.emplace(ctx, DType::uint8, Shape(measure.used()));
+    Arena arena(static_cast<std::byte*>(conv->kept_->view().data()));
+    conv->reserve_weights(job, arena);
+    conv->make_kernel(ctx);
+    return std::make_shared<OneDnnConv>(*conv);
+  });
+  return kept ? std::optional(*kept) : std::nullopt;
 }
 
 Index OneDnnConv::scratch_bytes() const {
   return static_cast<Index>(description_.scratchpad_desc().get_size());
 }
 
-void OneDnnConv::start(const PackedWeights& weights, std::byte* reordered) {
+void OneDnnConv::reserve_weights(const ConvJob& job, Arena& arena) {
+  packed_.emplace(job, has_weights_last(job), arena);
+  weights_ = arena.take<std::byte>(static_cast<Index>(description_.weights_desc().get_size()));
+}
+
+void OneDnnConv::reserve(const ConvJob& job, Arena& arena) {
+  if (!kept_) reserve_weights(job, arena);
+  bias_.emplace(job, arena);
+}
+
+void OneDnnConv::make_kernel(const Context& ctx) {
+  packed_->fill(ctx);
   primitive_ = dnnl::convolution_forward(description_);
-  weights_ = reordered;
-  dnnl::memory from = wrap(packed_weights_, weights.data());
-  dnnl::memory to = wrap(description_.weights_desc(), reordered);
+  dnnl::memory from = wrap(packed_form_, packed_->data());
+  dnnl::memory to = wrap(description_.weights_desc(), weights_);
   dnnl::stream stream(engine());
   dnnl::reorder(from, to).execute(stream, from, to);
   stream.wait();
+  packed_.reset();
 }
 
-void OneDnnConv::run(const void* x, const void* bias, void* y, std::byte* scratch) const {
+void OneDnnConv::start(const Context& ctx) {
+  if (!kept_) make_kernel(ctx);
+  bias_->fill();
+}
+
+void OneDnnConv::run(const void* x, void* y, std::byte* scratch) const {
   std::unordered_map<int, dnnl::memory> arguments{
       {DNNL_ARG_SRC, wrap(description_.src_desc(), x)},
       {DNNL_ARG_WEIGHTS, wrap(description_.weights_desc(), weights_)},
       {DNNL_ARG_DST, wrap(description_.dst_desc(), y)},
       {DNNL_ARG_SCRATCHPAD, wrap(description_.scratchpad_desc(), scratch)}};
-  if (bias != nullptr)
-    arguments[DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1] = wrap(bias_, bias);
+  if (bias_->data() != nullptr) arguments[bias_argument_] = wrap(bias_form_, bias_->data());
   dnnl::stream stream(engine());
   primitive_.execute(stream, arguments);
   stream.wait();

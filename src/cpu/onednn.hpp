@@ -5,6 +5,7 @@
 #include <dnnl.hpp>
 #include <optional>
 
+#include "shoal/tensor.hpp"
 #include "src/cpu/conv_tiles.hpp"
 
 namespace shoal::cpu {
@@ -12,28 +13,36 @@ namespace shoal::cpu {
 /// It runs on as many threads as OpenMP was set to give when it was made.
 class OneDnnConv {
  public:
-  /// Takes the job's shapes, and adds its bias if it has one. Nothing if oneDNN has no kernel
-  /// that is better than shoal's matrix products.
-  static std::optional<OneDnnConv> find(const ConvJob& job);
+  /// Takes the job's shapes, and adds its bias if it has one, but applies no ReLU. Nothing if
+  /// oneDNN has no kernel that is better than shoal's matrix products. With a plan's job, the
+  /// kernel comes ready, with weights of its own.
+  static std::optional<OneDnnConv> find(const Context& ctx, const ConvJob& job);
 
-  [[nodiscard]] Index weights_bytes() const;
   [[nodiscard]] Index scratch_bytes() const;
 
-  /// Makes the kernel, and brings the weights to the form in which it reads them.
-  void start(const PackedWeights& weights, std::byte* reordered);
+  /// Takes what start() needs. `job` must outlive this.
+  void reserve(const ConvJob& job, Arena& arena);
+  /// Makes the kernel, and brings the weights and the bias to the form in which it reads them.
+  void start(const Context& ctx);
 
-  /// `bias` is packed. Several threads may be in this call, each with its own scratch.
-  void run(const void* x, const void* bias, void* y, std::byte* scratch) const;
+  /// Several threads may be in this call, each with its own scratch.
+  void run(const void* x, void* y, std::byte* scratch) const;
 
  private:
+  static std::optional<OneDnnConv> describe(const ConvJob& job);
+  void reserve_weights(const ConvJob& job, Arena& arena);
+  void make_kernel(const Context& ctx);
+
   dnnl::convolution_forward::primitive_desc description_;
   dnnl::convolution_forward primitive_;
-  dnnl::memory::desc packed_weights_;
-  dnnl::memory::desc bias_;
+  dnnl::memory::desc packed_form_;
+  dnnl::memory::desc bias_form_;
+  int bias_argument_ = DNNL_ARG_BIAS;
+  std::optional<PackedWeights> packed_;
+  std::optional<PackedBias> bias_;
   std::byte* weights_ = nullptr;
+  /// Holds the weights of a plan's kernel.
+  std::optional<Tensor> kept_;
 };
-
-/// Whether the weights are best packed with their channels innermost, since they lie that way.
-inline bool has_weights_last(const ConvJob& job) { return has_channels_last(job.w_strides); }
 
 }  // namespace shoal::cpu

@@ -99,6 +99,10 @@ Index arange_count(DType dtype, const Number& start, const Number& stop, const N
   return count > 0 ? static_cast<Index>(count) : 0;
 }
 
+void check_rule(const Rule& rule, DType dtype, const Shape& whole) {
+  source_of(rule, dtype, whole.count());
+}
+
 void generate(Context& ctx, const Rule& rule, const View& part, const Shape& whole,
               const Shape& origin) {
   ElementwiseJob job;

@@ -31,8 +31,10 @@ std::string to_string(const Rule& rule);
 /// The length of NumPy's arange.
 std::int64_t arange_count(DType dtype, const Number& start, const Number& stop, const Number& step);
 
-/// Writes the part of a tensor of shape `whole` that starts at the coordinates `origin`. The rule
-/// is checked against the whole, even if the part is empty.
+/// Throws unless a tensor of this dtype and shape can hold all of the rule's values.
+void check_rule(const Rule& rule, DType dtype, const Shape& whole);
+
+/// Writes the part of a tensor of shape `whole` that starts at the coordinates `origin`.
 void generate(Context& ctx, const Rule& rule, const View& part, const Shape& whole,
               const Shape& origin);
 /// For all of a tensor.

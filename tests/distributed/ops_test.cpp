@@ -134,6 +134,7 @@ TEST_F(ShardedOps, RangesCountOverTheWholeTensor) {
   const Sharded out = split(whole, 0);
   EXPECT_THAT(common_error<InvalidArgument>([&] { arange(out, rank()); }),
               HasSubstr("ranks disagree"));
+  expect_holds(out, whole);
 }
 
 TEST_F(ShardedOps, AnAxisOfExtentOneBroadcastsFromTheRankThatHoldsIt) {

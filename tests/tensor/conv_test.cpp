@@ -126,18 +126,35 @@ class Conv : public TensorTest {
       x_values[between(0, p.x.count() - 1)] = any_of(std::array{kNaN, kInfinity});
     const Values w_values = integers(p.w.count());
     const Values bias_values = integers(one_in(3) ? 0 : p.w[0]);
+    // Blocks are reached by reorder(), which has tests of its own.
+    const auto block = [&] { return form > 1 && one_in(3) ? any_of(std::array{1, 3, 4, 16}) : 0; };
+    const std::array blocks{block(), block()};
     const Held x = held(dtype, layout(p.x), x_values);
     const Held w = held(dtype, layout(p.w), w_values);
     const Held bias = held(dtype, random_layout({p.w[0]}), bias_values);
     const Held y = held(dtype, layout(p.y()));
     ConvOptions options = p.options;
     if (!bias_values.empty()) options.bias = bias;
-    options.channels_last = one_in(3);
-    const auto named = [&](const View& view) {
-      return options.channels_last ? channels_moved_last(view) : view;
+    options.channels_last = blocks[0] + blocks[1] == 0 && one_in(3);
+    const auto operand = [&](const View& plain, Index size) -> ChannelView {
+      if (size == 0) return options.channels_last ? channels_moved_last(plain) : plain;
+      const Layout usual = channel_blocks(plain.shape(), size);
+      storage_.push_back(held(dtype, one_in(2) ? usual : random_layout(usual.shape())));
+      return {storage_.back(), plain.shape()[1]};
     };
-    conv(on, named(x), w, named(y), options);
+    const ChannelView from = operand(x, blocks[0]);
+    const ChannelView to = operand(y, blocks[1]);
+    if (from.is_blocked()) reorder(on, x, from);
+    if (one_in(3)) {
+      ConvPlan plan(on, dtype, from.shape(), p.w, options);
+      plan.set_weights(on, w);
+      plan.run(on, from, to);
+    } else {
+      conv(on, from, w, to, options);
+    }
+    if (to.is_blocked()) reorder(on, to, y);
     on.synchronize();
+    storage_.clear();
     EXPECT_TRUE(match(y.values(), reference(p, x_values, w_values, bias_values), 0, 1e-30))
         << name_of(dtype) << to_string(p.x) << to_string(x.view().strides()) << to_string(p.w)
         << " stride " << to_string(options.stride) << " pad " << to_string(options.pad)
@@ -149,6 +166,9 @@ class Conv : public TensorTest {
     const Held kernel = packed(float32, {1, 1, w.size()}, w);
     return values_of(conv(ctx(), line, kernel, options));
   }
+
+ private:
+  std::vector<Held> storage_;
 };
 SHOAL_TEST_ON_EVERY_CONTEXT(Conv);
 
@@ -185,6 +205,91 @@ TEST_P(Conv, OverManyTiles) {
   }
 }
 
+TEST_P(Conv, KernelsOfOneTap) {
+  for (int trial = 0; trial < (is_simulated() ? 4 : 24); ++trial) {
+    const Index stride = one_in(4) ? 2 : 1;
+    const Index groups = one_in(4) ? 2 : 1;
+    const Index inputs = between(3, 24);
+    const Problem p{
+        {between(1, 3), groups * inputs, between(1, 40), any_of(std::array{1, 7, 16, 33})},
+        {groups * between(5, 70), inputs, 1, 1},
+        {.stride = {stride, stride},
+         .pad = {0, 0, 0, 0},
+         .dilation = {1, 1},
+         .groups = groups,
+         .relu = one_in(2)}};
+    check(ctx(), one_in(3) ? float64 : float32, p, between(0, 2));
+  }
+}
+
+TEST_P(Conv, ChannelsLastWithWidePaddingAndLongSums) {
+  for (int trial = 0; trial < (is_simulated() ? 3 : 24); ++trial) {
+    // Most outputs read no padding, as the kernel in vectors of filters requires.
+    Problem p = random_problem(1 + trial % 2, 9);
+    p.options.groups = between(1, 2);
+    p.w[0] = p.options.groups * between(16, 70);
+    p.w[1] = between(1, 5);
+    p.x[1] = p.options.groups * p.w[1];
+    for (int i = 0; i < p.rank(); ++i)
+      p.x[i + 2] += 8 * (p.options.pad[i] + p.options.pad[p.rank() + i]);
+    check(ctx(), one_in(3) ? float64 : float32, p, 1);
+  }
+  if (is_simulated()) return;
+  const ConvOptions relu{.stride = {1}, .pad = {1, 1}, .dilation = {1}, .relu = true};
+  check(ctx(), float32, {{3, 270, 1500}, {48, 270, 3}, relu}, 1);
+}
+
+TEST_P(Conv, FewChannelsGiveTheSameBitsInEveryLayout) {
+  const Shape shape{2, 3, 20, 37};
+  const Values values = random_values(float32, shape.count());
+  const Held w = packed(float32, {19, 3, 3, 3}, random_values(float32, 19 * 27));
+  const Held first = held(float32, channels_first(shape), values);
+  const Held last = held(float32, channels_last(shape), values);
+  EXPECT_TRUE(match(values_of(conv(ctx(), first, w, {.pad = {1}})),
+                    values_of(conv(ctx(), last, w, {.pad = {1}}))));
+}
+
+TEST_P(Conv, ABlockedOutputIsPaddedWithZeros) {
+  const Held x = held(float64, channel_blocks({1, 1, 2}, 2), {1, kNaN, 2, kNaN});
+  const Held w = packed(float64, {3, 1, 1}, {1, 10, 100});
+  const Held y = held(float64, channel_blocks({1, 3, 2}, 4));
+  conv(ctx(), {x, 1}, w, {y, 3});
+  EXPECT_TRUE(match(y.values(), {1, 10, 100, 0, 2, 20, 200, 0}));
+  EXPECT_TRUE(refuses([&] { conv(ctx(), {x, 1}, w, {y, 4}); },
+                      "y is float64 (1, 4, 2), but must be float64 (1, 3, 2)"));
+  EXPECT_TRUE(refuses([&] { conv(ctx(), {y, 1}, w, {y, 3}); }, "overlaps"));
+  EXPECT_TRUE(refuses([&] { conv(ctx(), {x, 1}, w, {y, 3}, {.channels_last = true}); },
+                      "channels_last is set"));
+}
+
+TEST_P(Conv, APlanKeepsItsOwnWeightsAndReadsTheBiasAtEachRun) {
+  const Shape x_shape{2, 16, 5, 5};
+  const Tensor w(ctx(), float32, Shape{32, 16, 3, 3});
+  const Tensor bias(ctx(), float32, Shape{32});
+  ConvPlan plan(ctx(), float32, x_shape, w.shape(), {.bias = bias});
+  const Tensor y(ctx(), float32, plan.output_layout());
+  const Held own_x = held(float32, plan.input_layout(), Values(x_shape.count(), 1));
+  const Held other_x = packed(float32, x_shape, Values(x_shape.count(), 1));
+  EXPECT_TRUE(refuses([&] { plan.run(ctx(), own_x, y); }, "the plan has no weights"));
+  EXPECT_TRUE(refuses([&] { plan.set_weights(ctx(), bias); }, "w is float32 (32,), but the plan"));
+  for (const int weight : {1, 2}) {
+    fill(ctx(), w, weight);
+    plan.set_weights(ctx(), w);
+    fill(ctx(), w, 99);
+    for (int run = 0; run < 4; ++run) {
+      const Held& x = run % 2 == 0 ? own_x : other_x;
+      const Tensor memory =
+          fenced_bytes(ctx(), static_cast<Index>(plan.workspace_size(ctx(), x, y)));
+      ctx().set_workspace({static_cast<std::byte*>(memory.view().data()),
+                           static_cast<std::size_t>(memory.count())});
+      fill(ctx(), bias, run);
+      plan.run(ctx(), x, y);
+      ctx().set_workspace({});
+      EXPECT_TRUE(match(values_of(y), Values(y.count(), 144 * weight + run)));
+    }
+  }
+}
+
 TEST_P(Conv, SamePadding) {
   EXPECT_TRUE(match(
       along_a_line({1, 2, 3, 4, 5}, {1, 1, 1}, {.auto_pad = AutoPad::same_upper, .dilation = {2}}),
@@ -210,6 +315,9 @@ TEST_P(Conv, APlansLayoutsHoldTensorsExactlyAndTheBiasComesLast) {
   const Values distinct = random_values(float32, x_shape.count());
   copy(ctx(), packed(float32, x_shape, distinct), own_x);
   EXPECT_TRUE(match(values_of(own_x), distinct));
+  const Values filters = random_values(float32, w_shape.count());
+  copy(ctx(), packed(float32, w_shape, filters), own_w);
+  EXPECT_TRUE(match(values_of(own_w), filters));
   copy(ctx(), x, own_x);
   copy(ctx(), w, own_w);
   const Tensor memory = fenced_bytes(ctx(), static_cast<Index>(plan.workspace_size(ctx())));

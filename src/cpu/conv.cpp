@@ -1,0 +1,76 @@
+// Chooses the CPU's way to convolve.
+
+#include "src/cpu/conv_tiles.hpp"
+#include "src/cpu/stencil.hpp"
+
+namespace shoal::cpu {
+namespace {
+
+/// With the rows of a kernel of one tap joined into one, as far as the strides allow.
+ConvJob with_long_rows(ConvJob job) {
+  ConvAxis& row = job.axes.back();
+  for (int axis = ConvJob::kRank - 2; axis >= 2; --axis) {
+    ConvAxis& outer = job.axes[axis - 2];
+    if (!row.is_pointwise() || !outer.is_pointwise() ||
+        job.x_strides[axis] != job.x_strides.back() * row.in ||
+        job.y_strides[axis] != job.y_strides.back() * row.in || row.in == 1) {
+      break;
+    }
+    row.in = row.out = row.in * outer.in;
+    outer = {};
+    job.x_strides[axis] = job.y_strides[axis] = 0;
+  }
+  return job;
+}
+
+/// The share of the direct kernel's lanes that do useful work.
+double row_fill(const Context& ctx, const ConvJob& job) {
+  const Index lanes = stencil_kernel(ctx.instruction_set(), job.dtype).lanes;
+  const Index width = job.axes.back().out;
+  return lanes > 1 ? static_cast<double>(width) / static_cast<double>(round_up(width, lanes)) : 0;
+}
+
+/// From here on it outruns BLAS, which has to copy patches.
+constexpr double kFillToBeatBlas = 0.75;
+
+bool has_filters_innermost(const ConvJob& job) {
+  return job.y_strides[1] == 1 && job.x_blocks.size == 0 && job.y_blocks.size == 0 &&
+         (job.inputs <= 4 || has_channels_last(job.x_strides));
+}
+
+std::size_t convolve(const Context& ctx, const ConvJob& given, std::byte* workspace, bool runs) {
+  const ConvJob job = with_long_rows(given);
+  if (const auto bytes = convolve_across_channels(ctx, job, workspace, runs)) return *bytes;
+  const bool suits_filters = has_filters_innermost(job) && suits_vectors_of_filters(ctx, job);
+  // After oneDNN, ReLU is a pass of its own, which only long sums hide.
+  if (suits_filters && (job.has_few_channels() || (job.relu && job.terms() < 800)))
+    return convolve_across_filters(ctx, job, workspace, runs);
+  // For a kernel of one tap, transposing to oneDNN's layout and back costs as much as the sums.
+  const bool is_one_tap = job.taps() == 1 && job.x_strides[4] == 1 && job.y_strides[4] == 1 &&
+                          job.y_blocks.size == 0 && row_fill(ctx, job) >= 0.85;
+  if (job.has_few_channels() || is_one_tap) return convolve_directly(ctx, job, workspace, runs);
+  if (const auto bytes = convolve_by_onednn(ctx, job, workspace, runs)) return *bytes;
+  if (suits_filters) return convolve_across_filters(ctx, job, workspace, runs);
+  if (row_fill(ctx, job) >= kFillToBeatBlas) return convolve_directly(ctx, job, workspace, runs);
+  return convolve_by_patches(ctx, job, workspace, runs);
+}
+
+}  // namespace
+
+bool prefers_channels_last(const Context& ctx, const ConvJob& job) {
+  if (job.batch == 0) return false;
+  if (suits_vectors_of_filters(ctx, job)) return true;
+  if (job.has_few_channels()) return false;
+  return row_fill(ctx, job) < kFillToBeatBlas ||
+         convolve_by_onednn(ctx, job, nullptr, false).has_value();
+}
+
+std::size_t workspace_size(const Context& ctx, const ConvJob& job) {
+  return convolve(ctx, job, nullptr, false);
+}
+
+void run(const Context& ctx, const ConvJob& job, std::byte* workspace) {
+  convolve(ctx, job, workspace, true);
+}
+
+}  // namespace shoal::cpu
