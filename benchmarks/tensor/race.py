@@ -66,7 +66,7 @@ LAYOUTS: list[tuple[str, Shape, str, str]] = [
     ("float32", (0, 54, 37, 37), "8", "last"),
     ("float32", (0, 64, 56, 56), "4", "16"),
 ]
-# The dtype, x, w, the stride, and the layout of x and y. The padding is half the kernel.
+# The dtype, x, w, the stride, and the layout of x and y with any flags. The padding is half the kernel.
 CONVOLUTION: list[tuple[str, Shape, Shape, int, str]] = [
     ("float32", (32, 64, 56, 56), (64, 64, 3, 3), 1, "first"),
     ("float32", (32, 64, 56, 56), (64, 64, 3, 3), 1, "last"),
@@ -74,7 +74,21 @@ CONVOLUTION: list[tuple[str, Shape, Shape, int, str]] = [
     ("float32", (32, 3, 224, 224), (64, 3, 7, 7), 2, "first"),
     ("float32", (32, 22, 89, 89), (54, 22, 3, 3), 2, "last"),
     ("float32", (2, 32, 32, 32, 32), (32, 32, 3, 3, 3), 1, "first"),
+    ("float32", (32, 64, 56, 56), (64, 64, 3, 3), 1, "last --relu"),
+    ("float32", (16, 3, 224, 224), (64, 3, 7, 7), 2, "last --relu"),
+    ("float32", (16, 64, 56, 56), (256, 64, 1, 1), 1, "first"),
+    ("float32", (16, 256, 56, 56), (64, 256, 1, 1), 1, "first"),
+    ("float32", (16, 54, 37, 37), (89, 54, 1, 1), 1, "last --relu"),
+    ("float32", (16, 256, 56, 56), (128, 256, 1, 1), 2, "first"),
+    ("float32", (16, 48, 4001), (80, 48, 5), 1, "first"),
+    ("float32", (16, 96, 27, 27), (96, 24, 5, 5), 1, "last --relu"),
+    ("float32", (32, 256, 14, 14), (256, 16, 3, 3), 1, "first"),
+    ("float32", (1, 22, 20, 20, 20), (54, 22, 3, 3, 3), 1, "first"),
+    ("float32", (1, 512, 7, 7), (512, 512, 3, 3), 1, "last"),
+    ("float32", (1, 512, 7, 7), (512, 512, 3, 3), 1, "last --plan"),
+    ("float32", (16, 3, 224, 224), (16, 3, 3, 3), 2, "last"),
     ("float64", (16, 64, 56, 56), (64, 64, 3, 3), 1, "first"),
+    ("float64", (16, 64, 56, 56), (64, 64, 3, 3), 1, "last"),
     ("float64", (16, 22, 89, 89), (54, 22, 3, 3), 1, "last"),
     ("float64", (16, 256, 14, 14), (256, 256, 3, 3), 1, "first"),
     ("float32", (2, 1, 2048, 2048), (1, 1, 5, 5), 1, "first"),
@@ -191,10 +205,11 @@ def layouts() -> None:
 
 def convolution() -> None:
     print_header("x, w", "GFLOP/s", "oneDNN", "PyTorch")
-    for dtype, x_shape, w_shape, stride, form in CONVOLUTION:
+    for dtype, x_shape, w_shape, stride, words in CONVOLUTION:
+        form, *flags = words.split()
         pad, groups = w_shape[-1] // 2, x_shape[1] // w_shape[1]
         more = f"--b {listed(w_shape)} --stride {stride} --pad {pad} --groups {groups} --from {form}"
-        own, onednn = time_shoal("conv", dtype, x_shape, *more.split())
+        own, onednn = time_shoal("conv", dtype, x_shape, *more.split(), *flags)
         theirs = math.inf
         if not ALONE:
             operands = array(x_shape, dtype, form), array(w_shape, dtype), array(w_shape[:1], dtype)
@@ -205,6 +220,7 @@ def convolution() -> None:
         pixels = x_shape[0] * math.prod(math.ceil(extent / stride) for extent in x_shape[2:])
         label = f"{dtype} {shown(x_shape)}, {shown(w_shape)}"
         label += (", stride 2" if stride == 2 else "") + (", last" if form == "last" else "")
+        label += "".join(flag.replace("--", ", ") for flag in flags)
         print_row(label, f"{2e-9 * pixels * math.prod(w_shape) / own:.0f}", own, [onednn, theirs])
 
 

@@ -39,6 +39,7 @@ struct Request {
   std::int64_t pad = 0;
   std::int64_t groups = 1;
   bool relu = false;
+  bool plans = false;
   bool quantized = false;
 };
 
@@ -144,7 +145,10 @@ class Race {
 #ifdef TIMER_HAS_ONEDNN
     if (dtype_ == DType::float32) peers = onednn_routes(x, w, y, options);
 #endif
-    report([&] { conv(ctx_, x, w, y, options); }, peers);
+    if (!request_.plans) return report([&] { conv(ctx_, x, w, y, options); }, peers);
+    ConvPlan plan(ctx_, dtype_, x.shape(), w.shape(), options);
+    plan.set_weights(ctx_, w);
+    report([&] { plan.run(ctx_, x, y); }, peers);
   }
 
   Context ctx_;
@@ -172,6 +176,7 @@ int main(int argc, char** argv) {
   app.add_option("--pad", request.pad);
   app.add_option("--groups", request.groups);
   app.add_flag("--relu", request.relu);
+  app.add_flag("--plan", request.plans);
   app.add_flag("--quantized", request.quantized);
   CLI11_PARSE(app, argc, argv);
   race::Race(request).run();
