@@ -19,18 +19,15 @@ void check(int result) {
   if (result != SHOAL_SUCCESS) throw std::runtime_error(shoal_last_error());
 }
 
-/// Examples change only scalars and lists.
 std::vector<shoal::fortran::Option> options_of(const Workload& work) {
   std::vector<shoal::fortran::Option> options;
-  for (const int i : work.changed_options()) {
+  for (const PlainOption& given : work.changed_options()) {
     shoal::fortran::Option& option = options.emplace_back();
-    std::ranges::copy(work.op.options[i].name, option.name.begin());
-    if (const auto* const list = std::get_if<shoal::Shape>(&work.options.values[i])) {
-      std::ranges::copy(*list, option.list.begin());
-      option.length = list->size();
-    } else {
-      option.number = std::get<std::complex<double>>(work.options.values[i]).real();
-    }
+    std::ranges::copy(given.name, option.name.begin());
+    std::ranges::copy(given.choice, option.choice.begin());
+    std::ranges::copy(given.list, option.list.begin());
+    option.length = given.list.size();
+    option.number = given.number;
   }
   return options;
 }
@@ -84,8 +81,8 @@ Run through_c(const Workload& work) {
   const auto values = std::make_shared<std::vector<shoal::fortran::Option>>(options_of(work));
   std::vector<shoal_option> options;
   for (const auto& [name, choice, number, imaginary, list, length] : *values) {
-    options.push_back(
-        {name.data(), nullptr, number, 0, length > 0 ? list.data() : nullptr, length});
+    options.push_back({name.data(), choice[0] != 0 ? choice.data() : nullptr, number, 0,
+                       length > 0 ? list.data() : nullptr, length});
   }
   options.emplace_back();
   return [&work, name = std::string(work.op.name), ctx, owners, tensors, values, options] {

@@ -13,11 +13,10 @@
 namespace survey {
 namespace {
 
-/// Examples change only scalars and lists.
-std::string text_of(const shoal::OptionValue& value) {
-  const auto* const list = std::get_if<shoal::Shape>(&value);
-  return list != nullptr ? fmt::to_string(fmt::join(*list, ","))
-                         : fmt::to_string(std::get<std::complex<double>>(value).real());
+/// As both a shell and TOML take it, but for a list's brackets.
+std::string text_of(const PlainOption& option) {
+  if (!option.list.empty()) return fmt::to_string(fmt::join(option.list, ","));
+  return option.choice.empty() ? fmt::to_string(option.number) : "'" + option.choice + "'";
 }
 
 }  // namespace
@@ -64,10 +63,9 @@ double Files::run_command() const {
   for (std::size_t i = 0; i < work_.operands.size(); ++i) {
     command += fmt::format(" {}{}.npy", i < work_.inputs.size() ? "" : "-o ", i);
   }
-  for (const int i : work_.changed_options()) {
-    std::string name(work_.op.options[i].name);
-    std::ranges::replace(name, '_', '-');
-    command += fmt::format(" --{}={}", name, text_of(work_.options.values[i]));
+  for (PlainOption option : work_.changed_options()) {
+    std::ranges::replace(option.name, '_', '-');
+    command += fmt::format(" --{}={}", option.name, text_of(option));
   }
   return time(command + " --threads=1 --device=cpu --quiet");
 }
@@ -81,10 +79,9 @@ double Files::run_job() const {
   std::string job = fmt::format("[inputs]\n{}[outputs]\n{}[[step]]\nop = '{}'\n", files[0],
                                 files[1], work_.op.name);
   job += fmt::format("inputs = [{}]\noutputs = [{}]\n", names[0], names[1]);
-  for (const int i : work_.changed_options()) {
-    const bool is_list = work_.op.options[i].kind() == shoal::OptionKind::integers;
-    job += fmt::format(fmt::runtime(is_list ? "{} = [{}]\n" : "{} = {}\n"),
-                       work_.op.options[i].name, text_of(work_.options.values[i]));
+  for (const PlainOption& option : work_.changed_options()) {
+    job += fmt::format(fmt::runtime(option.list.empty() ? "{} = {}\n" : "{} = [{}]\n"), option.name,
+                       text_of(option));
   }
   std::ofstream(directory_ / "job.toml") << job;
   return time(fmt::format("'{}' run job.toml --threads=1 --device=cpu --quiet", program_.string()));

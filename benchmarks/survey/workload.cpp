@@ -102,12 +102,23 @@ const shoal::OperandSpec& Workload::spec(std::size_t operand) const {
   return operand < op.inputs.size() ? op.inputs[operand] : op.outputs[operand - op.inputs.size()];
 }
 
-std::vector<int> Workload::changed_options() const {
-  std::vector<int> positions;
+std::vector<PlainOption> Workload::changed_options() const {
+  std::vector<PlainOption> changed;
   for (int i = 0; i < options.values.size(); ++i) {
-    if (options.values[i] != op.options[i].default_value) positions.push_back(i);
+    const shoal::OptionSpec& spec = op.options[i];
+    const shoal::OptionValue& value = options.values[i];
+    if (value == spec.default_value) continue;
+    PlainOption& option = changed.emplace_back(PlainOption{std::string(spec.name)});
+    if (const auto* const list = std::get_if<Shape>(&value)) {
+      option.list = *list;
+    } else if (const auto* const integer = std::get_if<Index>(&value)) {
+      option.number = static_cast<double>(*integer);
+      if (!spec.choices.empty()) option.choice = spec.choices[*integer];
+    } else {
+      option.number = std::get<std::complex<double>>(value).real();
+    }
   }
-  return positions;
+  return changed;
 }
 
 double best_seconds(const Run& run, int rounds) {

@@ -40,6 +40,14 @@ struct Sample {
   std::vector<shoal::Tensor> inputs;
 };
 
+/// A list, else a choice, else a number.
+struct PlainOption {
+  std::string name;
+  shoal::Shape list = {};
+  std::string choice = {};
+  double number = 0;
+};
+
 struct Workload {
   /// `count` is a multiple of the sample's. The operands are cut from `memory`.
   Workload(shoal::Context& ctx, const Sample& sample, Index count, Order order,
@@ -47,8 +55,8 @@ struct Workload {
 
   /// The operand that the op describes so: the inputs come first, and then the outputs.
   [[nodiscard]] const shoal::OperandSpec& spec(std::size_t operand) const;
-  /// The positions of the options that are not at their defaults.
-  [[nodiscard]] std::vector<int> changed_options() const;
+  /// Those that are not at their defaults.
+  [[nodiscard]] std::vector<PlainOption> changed_options() const;
 
   const shoal::Op& op;
   shoal::Options options;
