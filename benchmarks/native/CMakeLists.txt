@@ -32,7 +32,16 @@ foreach(scalar double float std::complex<double> std::complex<float>)
   endforeach()
 endforeach()
 
-add_library(shoal_race_native_spectral SHARED eigen_spectral.cpp)
-target_compile_definitions(shoal_race_native_spectral PRIVATE RACE_FIXED_SIZES=${fixed_sizes})
+add_library(shoal_race_native_spectral SHARED)
+foreach(scalar double float std::complex<double> std::complex<float>)
+  string(MAKE_C_IDENTIFIER "shoal_race_eigen_spectral_${scalar}" instance)
+  add_library(${instance} OBJECT eigen_spectral.cpp)
+  target_compile_definitions(${instance} PRIVATE
+    RACE_SCALAR=${scalar} RACE_FIXED_SIZES=${fixed_sizes})
+  target_link_libraries(shoal_race_native_spectral PRIVATE ${instance})
+  if(NOT scalar STREQUAL double)
+    set_target_properties(${instance} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  endif()
+endforeach()
 target_link_options(shoal_race_native_spectral PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,3 +1,5 @@
+// Compiled once for each RACE_SCALAR.
+
 #include <Eigen/Eigenvalues>
 #include <Eigen/QR>
 #include <Eigen/SVD>
@@ -7,17 +9,40 @@
 namespace race::native {
 namespace {
 
-using Batch = Factorings<double, double>;
+using Scalar = RACE_SCALAR;
+using Magnitude = Eigen::NumTraits<Scalar>::Real;
+using Batch = Factorings<Scalar, Magnitude>;
+
+/// The SVD of R, as JacobiSVD's own preconditioner would have it.
+template <int Size, class Svd>
+void solve_least_squares(const Batch& batch, Svd& svd) {
+  constexpr int kRows = Size == Eigen::Dynamic ? Size : 2 * Size;
+  using Tall = Eigen::Matrix<Scalar, kRows, Size>;
+  using Side = Eigen::Matrix<Scalar, kRows, 1>;
+  const int n = batch.n;
+  Eigen::HouseholderQR<Tall> qr(batch.rows(), n);
+  Eigen::Matrix<Scalar, Size, Size> r(n, n);
+  Side side(batch.rows());
+  for (std::int64_t i = 0; i < batch.count; ++i) {
+    const Batch one = batch[i];
+    qr.compute(Eigen::Map<const Tall>(one.a, one.rows(), n));
+    side = Eigen::Map<const Side>(one.right, one.rows());
+    side.applyOnTheLeft(qr.householderQ().adjoint());
+    r = qr.matrixQR().topRows(n).template triangularView<Eigen::Upper>();
+    Eigen::Map<Eigen::Matrix<Scalar, Size, 1>>(one.left, n) = svd.compute(r).solve(side.head(n));
+    Eigen::Map<Eigen::Matrix<Magnitude, Size, 1>>(one.values, n) = svd.singularValues();
+  }
+}
 
 template <int Size>
 void decompose(const Batch& batch) {
-  using Matrix = Eigen::Matrix<double, Size, Size>;
+  using Matrix = Eigen::Matrix<Scalar, Size, Size>;
   const int n = batch.n;
   const auto for_each = [&](const auto& work) {
     for (std::int64_t i = 0; i < batch.count; ++i) {
       const Batch one = batch[i];
       work(Eigen::Map<const Matrix>(one.a, n, n), Eigen::Map<Matrix>(one.left, n, n),
-           Eigen::Map<Eigen::Matrix<double, Size, 1>>(one.values, n),
+           Eigen::Map<Eigen::Matrix<Magnitude, Size, 1>>(one.values, n),
            Eigen::Map<Matrix>(one.right, n, n));
     }
   };
@@ -45,6 +70,7 @@ void decompose(const Batch& batch) {
     Eigen::JacobiSVD<Matrix, kPlain> solver(n, n, Eigen::ComputeFullU | Eigen::ComputeFullV);
     Eigen::JacobiSVD<Matrix, kPlain> alone(n, n, 0);
 #endif
+    if (batch.solves()) return solve_least_squares<Size>(batch, solver);
     for_each([&](const auto& a, auto u, auto s, auto vh) {
       if (!has_vectors) {
         s = alone.compute(a).singularValues();
@@ -52,7 +78,7 @@ void decompose(const Batch& batch) {
       }
       s = solver.compute(a).singularValues();
       u = solver.matrixU();
-      vh = solver.matrixV().transpose();
+      vh = solver.matrixV().adjoint();
     });
   }
 }
@@ -66,6 +92,11 @@ void decompose_at_best_size(const Batch& batch) {
 
 }  // namespace
 
-void decompose_with_eigen(const Batch& batch) { decompose_at_best_size<RACE_FIXED_SIZES>(batch); }
+template <class T, class Real>
+void decompose_with_eigen(const Factorings<T, Real>& batch) {
+  decompose_at_best_size<RACE_FIXED_SIZES>(batch);
+}
+
+template void decompose_with_eigen(const Batch&);
 
 }  // namespace race::native

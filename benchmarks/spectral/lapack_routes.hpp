@@ -29,13 +29,15 @@ class LapackLoop {
         driver_(library.typed<T>('?' + driver_name(batch, for_large) + '_')),
         form_q_(library.typed<T>(std::string(kIsComplex<T> ? "?ung" : "?org") +
                                  (for_large ? "qr_" : "2r_"))),
-        copy_(std::size_t{1} * n_ * n_),
+        copy_(std::size_t{1} * batch.rows() * n_),
+        side_(batch.rows()),
         work_(size_),
         reals_(size_),
         integers_(size_) {}
 
   static std::string driver_name(const Batch& batch, bool for_large) {
     if (batch.op == Decomposition::qr) return for_large ? "geqrf" : "geqr2";
+    if (batch.solves()) return for_large ? "gelsd" : "gelss";
     if (!batch.is_hermitian()) return for_large ? "gesdd" : "gesvd";
     return std::string(kIsComplex<T> ? "heev" : "syev") + (for_large ? "d" : "");
   }
@@ -50,6 +52,8 @@ class LapackLoop {
         eigh(one, a);
       } else if (batch.op == Decomposition::qr) {
         qr(one);
+      } else if (batch.solves()) {
+        lstsq(one);
       } else {
         svd(one, a);
       }
@@ -97,6 +101,24 @@ class LapackLoop {
     kIsComplex<T> ? call(reals_.data()) : call();
   }
 
+  void lstsq(const Batch& one) {
+    const int m = one.rows();
+    const int sides = 1;
+    const RealOf<T> rcond = -1;
+    int rank = 0;
+    std::copy_n(one.right, m, side_.begin());
+    const auto call = [&](auto... more_work) {
+      driver_(&m, &n_, &sides, copy_.data(), &m, side_.data(), &m, one.values, &rcond, &rank,
+              work_.data(), &size_, more_work..., &info_);
+    };
+    if (kIsComplex<T>) {
+      for_large_ ? call(reals_.data(), integers_.data()) : call(reals_.data());
+    } else {
+      for_large_ ? call(integers_.data()) : call();
+    }
+    std::copy_n(side_.begin(), n_, one.left);
+  }
+
   int n_;
   bool for_large_;
   int size_;
@@ -104,6 +126,7 @@ class LapackLoop {
   Routine<void> driver_;
   Routine<void> form_q_;
   std::vector<T> copy_;
+  std::vector<T> side_;
   std::vector<T> work_;
   std::vector<RealOf<T>> reals_;
   std::vector<int> integers_;

@@ -1,4 +1,5 @@
-// Races eigh, qr and svd on one thread: shoal_spectral_race OP[,OP...] [the options of shoal_race].
+// Races eigh, qr, svd and lstsq on one thread:
+// shoal_spectral_race OP[,OP...] [the options of shoal_race].
 
 #include <fmt/core.h>
 #include <omp.h>
@@ -16,7 +17,8 @@
 namespace race {
 namespace {
 
-constexpr std::array<std::string_view, 5> kNames{"eigh", "eigvalsh", "qr", "svd", "svdvals"};
+constexpr std::array<std::string_view, 6> kNames{"eigh", "eigvalsh", "qr",
+                                                 "svd",  "svdvals",  "lstsq"};
 
 using Libraries = std::vector<std::pair<std::string, Library>>;
 
@@ -28,11 +30,20 @@ class SpectralRace {
  public:
   SpectralRace(shoal::Context& ctx, const Settings& settings, Decomposition op, int n)
       : ctx_(ctx), settings_(settings) {
+    batch_ = {op, n, 0, nullptr, nullptr, nullptr, nullptr};
+    const std::int64_t rows = batch_.rows();
     const auto count = static_cast<std::int64_t>(
-        std::ceil(settings.mebibytes * (1 << 20) / static_cast<double>(sizeof(T) * n * n)));
-    for (std::vector<T>* matrices : {&a_, &left_, &right_}) matrices->resize(count * n * n);
+        std::ceil(settings.mebibytes * (1 << 20) / static_cast<double>(sizeof(T) * rows * n)));
+    a_.resize(count * rows * n);
+    left_.resize(a_.size());
+    right_.resize(count * rows * batch_.cols_of_factors());
     values_.resize(count * n);
-    shoal::random_uniform(ctx, shoal::view(a_.data(), {count, n, n}));
+    shoal::random_uniform(ctx, shoal::view(a_.data(), {count, rows, n}));
+    if (batch_.solves()) {
+      shoal::random_uniform(ctx, shoal::view(right_.data(), {count, rows, 1}), {.seed = 1});
+      residuals_.resize(count);
+      ranks_.resize(count);
+    }
     batch_ = {op, n, count, a_.data(), left_.data(), values_.data(), right_.data()};
   }
 
@@ -40,11 +51,9 @@ class SpectralRace {
   Row run(const Libraries& libraries) {
     Row row{.n = batch_.n};
     std::vector<std::function<void(const Batch&)>> routes;
-    if constexpr (std::is_same_v<T, double>) {
-      if (!libraries.empty()) {
-        row.peers.push_back({"Eigen"});
-        routes.emplace_back(native::decompose_with_eigen);
-      }
+    if (!libraries.empty()) {
+      row.peers.push_back({"Eigen"});
+      routes.emplace_back(native::decompose_with_eigen<T, R>);
     }
     for (const auto& [name, library] : libraries) {
       for (const bool for_large : {false, true}) {
@@ -60,7 +69,7 @@ class SpectralRace {
     }
     const Result* const best = row.best_peer();
     const Result* const linked =
-        batch_.n > kLargestOwnKernel ? row.best_peer(Kind::linked_lapack) : nullptr;
+        batch_.n > kAlwaysInLanes ? row.best_peer(Kind::linked_lapack) : nullptr;
     for (Result& peer : row.peers) {
       if (&peer == best || &peer == linked) {
         peer.nanoseconds = Result{}.nanoseconds;
@@ -79,8 +88,8 @@ class SpectralRace {
   }
 
  private:
-  /// Above this size shoal calls LAPACK, so the plain loop over it always runs the whole batch.
-  static constexpr int kLargestOwnKernel = kIsComplex<T> ? 64 : 96;
+  /// Above this size shoal may call LAPACK, so the plain loop over it runs the whole batch.
+  static constexpr int kAlwaysInLanes = 64;
 
   void time(Result& result, const Batch& batch, const std::function<void(const Batch&)>& route,
             bool is_row_major) {
@@ -88,14 +97,16 @@ class SpectralRace {
     std::fill_n(last.values, last.n, R{0});  // So that another's answer cannot pass.
     std::fill_n(last.left, last.n, T{0});
     time_into(result, batch.count, [&] { route(batch); });
-    if (!rebuilds(last, is_row_major)) result.outcome = Outcome::wrong;
+    if (!(last.solves() ? fits(last, is_row_major) : rebuilds(last, is_row_major)))
+      result.outcome = Outcome::wrong;
   }
 
   void run_shoal() {
     const std::int64_t n = batch_.n;
+    const std::int64_t m = batch_.rows();
     const auto matrices = [&](std::vector<T>& data) {
-      const shoal::View rows = shoal::view(data.data(), {batch_.count, n, n});
-      return settings_.order == Order::row ? rows : rows.permute({0, 2, 1});
+      if (settings_.order == Order::row) return shoal::view(data.data(), {batch_.count, m, n});
+      return shoal::view(data.data(), {batch_.count, n, m}).permute({0, 2, 1});
     };
     const shoal::View a = matrices(a_);
     const shoal::View values = shoal::view(values_.data(), {batch_.count, n});
@@ -110,7 +121,33 @@ class SpectralRace {
         return shoal::svd(ctx_, a, matrices(left_), values, matrices(right_));
       case Decomposition::svdvals:
         return shoal::svdvals(ctx_, a, values);
+      case Decomposition::lstsq:
+        return shoal::lstsq_vector(ctx_, a, shoal::view(right_.data(), {batch_.count, m}),
+                                   shoal::view(left_.data(), {batch_.count, n}),
+                                   shoal::view(residuals_.data(), {batch_.count}),
+                                   shoal::view(ranks_.data(), {batch_.count}), values);
     }
+  }
+
+  /// Whether b - a x is orthogonal to the columns of a. All entries are about 1.
+  static bool fits(const Batch& one, bool is_row_major) {
+    using Wide = std::complex<double>;
+    const int m = one.rows();
+    const auto a = [&](int i, int j) -> Wide {
+      return one.a[is_row_major ? i * one.n + j : j * m + i];
+    };
+    std::vector<Wide> rest(one.right, one.right + m);
+    double size = 1;
+    for (int j = 0; j < one.n; ++j) {
+      size += std::abs(one.left[j]);
+      for (int i = 0; i < m; ++i) rest[i] -= a(i, j) * Wide(one.left[j]);
+    }
+    for (int j = 0; j < one.n; ++j) {
+      Wide product = 0;
+      for (int i = 0; i < m; ++i) product += std::conj(a(i, j)) * rest[i];
+      if (!(std::abs(product) < 30.0 * m * size * std::numeric_limits<R>::epsilon())) return false;
+    }
+    return true;
   }
 
   /// Whether the factors give the matrix back or, if there are only values, its Frobenius norm.
@@ -148,6 +185,8 @@ class SpectralRace {
   std::vector<T> left_;
   std::vector<T> right_;
   std::vector<R> values_;
+  std::vector<R> residuals_;
+  std::vector<std::int32_t> ranks_;
   Batch batch_;
 };
 
@@ -180,7 +219,7 @@ bool run(const std::string& names, const Settings& settings) {
   for (std::string name; std::getline(list, name, ',');) {
     const auto* const known = std::ranges::find(kNames, name);
     if (known == kNames.end()) {
-      throw std::invalid_argument("first name some of eigh,eigvalsh,qr,svd,svdvals");
+      throw std::invalid_argument("first name some of eigh,eigvalsh,qr,svd,svdvals,lstsq");
     }
     const auto op = static_cast<Decomposition>(known - kNames.begin());
     for_each_dtype(settings, [&]<class T>(T) {

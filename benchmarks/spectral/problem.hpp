@@ -6,10 +6,11 @@
 
 namespace race {
 
-enum class Decomposition : std::uint8_t { eigh, eigvalsh, qr, svd, svdvals };
+enum class Decomposition : std::uint8_t { eigh, eigvalsh, qr, svd, svdvals, lstsq };
 
 /// `count` packed n by n matrices, as left diag(values) right. eigh has no `right`, qr has no
 /// `values`, and two ops have nothing else. The peers' matrices are column-major.
+/// For lstsq, `a` has 2n rows, `right` holds b, and `left` gets x.
 template <class T, class Real>
 struct Factorings {
   Decomposition op;
@@ -27,16 +28,21 @@ struct Factorings {
     return op == Decomposition::eigh || op == Decomposition::eigvalsh;
   }
 
+  [[nodiscard]] bool solves() const { return op == Decomposition::lstsq; }
+  [[nodiscard]] int rows() const { return solves() ? 2 * n : n; }
+  [[nodiscard]] int cols_of_factors() const { return solves() ? 1 : n; }
+
   [[nodiscard]] Factorings operator[](std::int64_t i) const {
-    const std::int64_t offset = i * n * n;
-    return {op, n, 1, a + offset, left + offset, values + i * n, right + offset};
+    const std::int64_t columns = i * cols_of_factors();
+    return {
+        op, n, 1, a + i * rows() * n, left + columns * n, values + i * n, right + columns * rows()};
   }
 };
 
 namespace native {
 
-/// Only float64 is built, since each type takes long to compile.
-void decompose_with_eigen(const Factorings<double, double>& batch);
+template <class T, class Real>
+void decompose_with_eigen(const Factorings<T, Real>& batch);
 
 }  // namespace native
 }  // namespace race
