@@ -24,6 +24,14 @@ namespace {
 using spectral::Kind;
 using spectral::Task;
 
+/// With few right-hand sides, lstsq is faster without its u.
+Task task_for_lanes(const Piece& piece) {
+  Task task = spectral::task_of(piece.call());
+  if (task.kind == Kind::lstsq && task.sides <= task.m())
+    (task.transposed ? task.right_cols : task.left_cols) = 0;
+  return task;
+}
+
 /// Moves one operand, if the op has it, to or from the scratch of a group.
 template <class T>
 class Port {
@@ -66,7 +74,7 @@ class LaneDecomposition {
  public:
   LaneDecomposition(Piece& piece, Arena& arena)
       : piece_(piece),
-        task_(spectral::task_of(piece.call())),
+        task_(task_for_lanes(piece)),
         work_(task_, arena, {.lanes = kLanes<T>}),
         a_(piece, 0, arena),
         b_(piece, solves() ? 1 : -1, arena),
@@ -127,18 +135,9 @@ class LaneDecomposition {
   Port<R> residuals_;
 };
 
-/// Lanes win until a group has outgrown the cache by far.
-template <class T>
-bool suits_lanes(const Task& task) {
-  const Index largest = kLanes<T> == 1 ? 16 : kIsComplex<T> ? 64 : spectral::kMaxOwnSize;
-  const Index elements =
-      Index{std::max(task.rows, 1)} * (Index{task.cols} + task.left_cols + task.sides);
-  return task.order() <= largest && elements <= 4 * largest * largest;
-}
-
 Plan plan_spectral(Piece& piece) {
   return with_floating_type(piece.call().geometry.dtype, [&]<class T>(T) HWY_ATTR {
-    return suits_lanes<T>(spectral::task_of(piece.call()))
+    return !suits_lapack(task_for_lanes(piece), kLanes<T>, piece.call().geometry.dtype)
                ? plan_worker<LaneDecomposition<T>>(piece, kLanes<T>)
                : plan_spectral_lapack(piece);
   });

@@ -110,6 +110,9 @@ class LapackDecomposition {
     // A size that came back in single precision may have been rounded down.
     const auto whole = [](R count) { return static_cast<int>(count * (1 + 2.0 * kEpsilon<R>)); };
     work_.size = whole(std::max(std::real(size), std::real(size_for_q)));
+    // heevd asks for too little to apply its reflections in blocks.
+    constexpr int kBlock = 64;
+    if (task_.kind == Kind::eigh) work_.size += (n_ + kBlock + 1) * kBlock;
     work_.real_size = whole(real_size);
     work_.integer_size = integer_size;
     if (task_.kind == Kind::svd) {
@@ -235,6 +238,17 @@ class LapackDecomposition {
 };
 
 }  // namespace
+
+bool suits_lapack(const spectral::Task& task, int lanes, DType dtype) {
+  // Lanes win until a group has outgrown the cache by far, and for longer in the widest registers.
+  const Index usual = lanes == 1 ? 16 : is_complex(dtype) ? 64 : spectral::kMaxOwnSize;
+  const bool is_widest = lanes * size_of(real_of(dtype)) >= 64;
+  const Index largest = !is_widest ? usual : is_complex(dtype) ? 128 : 160;
+  const Index side = std::max<Index>(usual, task.order());
+  const Index elements =
+      Index{std::max(task.rows, 1)} * (Index{task.cols} + task.left_cols + task.sides);
+  return task.order() > largest || elements > 4 * side * side;
+}
 
 Plan plan_spectral_lapack(Piece& piece) {
   return with_floating_type(piece.call().geometry.dtype, [&]<class T>(T) {

@@ -62,6 +62,7 @@ class Decomposition {
     accumulate(Team(), a(), taus(work_.left_taus), order - shift, shift, left());
     if (task_.kind == Kind::qr || order == 0) return;
     accumulate(Team(), a().transposed(), taus(work_.right_taus), order - 1, 1, right());
+    if (carries_b()) reflect_b();
     const Grid<T> upper = task_.kind == Kind::eigh ? a().transposed() : a();
     for (int i = Team().rank(); i < order; i += Team().size()) {
       values().set(i, real_part(upper.get(i, i)));
@@ -71,7 +72,7 @@ class Decomposition {
     Team().sync();
     diagonalize();
     if (task_.is_singular_value_problem()) make_values_positive();
-    sort_columns(Team(), values(), order, task_.kind == Kind::eigh, left(), right());
+    sort_columns(Team(), values(), order, task_.kind == Kind::eigh, turned(false), turned(true));
   }
 
   /// Solves lstsq, and undoes the scaling.
@@ -112,6 +113,26 @@ class Decomposition {
   [[nodiscard]] SHOAL_STEP Grid<T> u() const { return task_.transposed ? right() : left(); }
   [[nodiscard]] SHOAL_STEP Grid<T> conjugate_v() const {
     return task_.transposed ? left() : right();
+  }
+
+  /// lstsq needs only u^H b. Where u is not to be formed, b takes its reflections and rotations.
+  [[nodiscard]] SHOAL_STEP bool carries_b() const {
+    return task_.kind == Kind::lstsq && u().cols == 0;
+  }
+
+  /// The matrix whose columns follow the left or right rotations.
+  [[nodiscard]] SHOAL_STEP Grid<T> turned(bool is_right) const {
+    if (carries_b() && is_right == task_.transposed) return input(1).transposed();
+    return is_right ? right() : left();
+  }
+
+  SHOAL_STEP void reflect_b() const {
+    const int shift = task_.transposed ? 1 : 0;
+    const Grid<T> factors = taus(task_.transposed ? work_.right_taus : work_.left_taus);
+    for (int k = 0; k + shift < task_.order(); ++k) {
+      reflect(Team(), input(0).from(k + shift, k), conjugate(factors.get(k)),
+              input(1).from(k + shift, 0));
+    }
   }
 
   /// Stays zero while values are finite, and is NaN from then on.
@@ -177,14 +198,14 @@ class Decomposition {
       goes_on = Team().any(Team().rank() == 0 &&
                            iteration.advance(task_.is_singular_value_problem(), work_.left_log,
                                              work_.right_log, work_.spans));
-      rotate(Team(), left(), work_.left_log, work_.spans, order);
-      rotate(Team(), right(), work_.right_log, work_.spans, order);
+      rotate(Team(), turned(false), work_.left_log, work_.spans, order);
+      rotate(Team(), turned(true), work_.right_log, work_.spans, order);
     }
     fail_where(iteration.failed(), Status::not_converged);
   }
 
   SHOAL_STEP void make_values_positive() const {
-    const Grid<T> vectors = right();
+    const Grid<T> vectors = turned(true);
     for (int j = Team().rank(); j < task_.order(); j += Team().size()) {
       const V sign = pick(values().get(j) < splat<T>(0), splat<T>(-1), splat<T>(1));
       values().set(j, absolute(values().get(j)));
@@ -210,6 +231,7 @@ class Decomposition {
     const Grid<T> directions = conjugate_v();
     const Grid<T> coordinates = grid_in(work_, work_.coordinates, order, task_.sides);
     const Values<R> residuals{work_.residuals};
+    const bool is_carried = carries_b();
     const V one = splat<T>(1);
     const V cutoff = order > 0 ? values().get(0) * splat<T>(static_cast<R>(task_.rcond)) : one;
     const V a_scale = order > 0 ? Values<R>{work_.scales}.get(0) : one;
@@ -226,8 +248,8 @@ class Decomposition {
       const V first_factor = pick(cancel, a_scale / b_scale, a_scale);
       const V second_factor = pick(cancel, one, one / b_scale);
       for (int k = Team().rank(); k < order; k += Team().size()) {
-        Number<T> sum = zero<T>();
-        for (int i = 0; i < b.rows; ++i)
+        Number<T> sum = is_carried ? b.get(k, j) : zero<T>();
+        for (int i = 0; !is_carried && i < b.rows; ++i)
           sum = mul_add(conjugate(basis.get(i, k)), b.get(i, j), sum);
         coordinates.set(k, j, select(values().get(k) > cutoff, sum, zero<T>()));
       }
@@ -235,7 +257,8 @@ class Decomposition {
       V squares = splat<T>(0);
       for (int i = Team().rank(); i < b.rows; i += Team().size()) {
         Number<T> rest = negate(b.get(i, j));
-        for (int k = 0; k < order; ++k)
+        if (is_carried && i < order) rest = plus(rest, coordinates.get(i, j));
+        for (int k = 0; k < basis.cols; ++k)
           rest = mul_add(basis.get(i, k), coordinates.get(k, j), rest);
         squares = add_square<T>(rest, squares);
       }

@@ -123,6 +123,35 @@ TEST_P(Ratios, OfSvd) {
   }
 }
 
+/// The residual is orthogonal to the columns of a, as in LAPACK's qrt17.
+TEST_P(Ratios, OfLstsqOnHardMatrices) {
+  for (const Size size : share_of<std::vector<Size>>(
+           {{2, 2}, {8, 5}, {6, 9}, {13, 13}, {22, 17}, {15, 32}, {70, 3}})) {
+    const Array all = hard_matrices(size);
+    std::vector<double> scales;
+    std::vector<Array> sides;
+    for (Index i = 0; i < all.count(); ++i) {
+      scales.push_back(norm(all.matrix(i)) == 0 ? 1 : norm(all.matrix(i)));
+      sides.push_back(random().uniform({size.m, 3}).scaled(scales.back()).rounded(dtype()));
+    }
+    const Results results = call(lstsq_op(), {all, stack(sides)}, default_options(lstsq_op()));
+    const Results alone = call(svdvals_op(), {all}, {});
+    for (Index i = 0; i < all.count(); ++i) {
+      SCOPED_TRACE(testing::Message() << size << ", matrix " << i);
+      const Array a = all.matrix(i).scaled(1 / scales[i]);
+      const Array b = sides[i].scaled(1 / scales[i]);
+      const Array x = results.outputs[0].matrix(i);
+      const double unit = std::max(size.m, size.n) * epsilon(dtype()) * (norm(b) + norm(x));
+      EXPECT_EQ(results.statuses[i], Status::ok);
+      EXPECT_LT(distance(multiply(adjoint(a), multiply(a, x)), multiply(adjoint(a), b)) / unit,
+                kRatioLimit);
+      EXPECT_LT(disagreement(all.matrix(i), results.outputs[3].matrix(i),
+                             alone.outputs[0].matrix(i), dtype()),
+                kRatioLimit);
+    }
+  }
+}
+
 /// b = a x + r, where x is in the row space of a and r is orthogonal to its columns. So x is the
 /// answer, which a's small condition number lets us compare directly.
 TEST_P(Ratios, OfLstsq) {
