@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <limits>
 #include <numeric>
 #include <random>
 
@@ -46,15 +47,13 @@ class Column {
 
   /// The product of row `i` of `a` and this column.
   [[nodiscard]] Wide after_row(const Array& a, Index i) const {
-    const Scalar* const row = a.values().data() + i * a.columns();
-    long double real = 0;
-    long double imaginary = 0;
-    for (const auto& [k, value] : entries_) {
-      const Wide left = row[k];
-      real += left.real() * value.real() - left.imag() * value.imag();
-      imaginary += left.real() * value.imag() + left.imag() * value.real();
+    // Arm does long double in software. Long sums there are judged in double, as LAPACK judges
+    // them, unless they come near the ends of its range.
+    if (std::numeric_limits<long double>::digits > 64 && size() > 16) {
+      const Scalar sum = sum_after_row<double>(a, i);
+      if (std::isnormal(std::norm(sum))) return sum;
     }
-    return {real, imaginary};
+    return sum_after_row<long double>(a, i);
   }
 
   /// At least the sum of the magnitudes of that product's terms.
@@ -66,6 +65,19 @@ class Column {
   }
 
  private:
+  template <class Real>
+  [[nodiscard]] std::complex<Real> sum_after_row(const Array& a, Index i) const {
+    const Scalar* const row = a.values().data() + i * a.columns();
+    Real real = 0;
+    Real imaginary = 0;
+    for (const auto& [k, value] : entries_) {
+      const std::complex<Real> left = row[k];
+      real += left.real() * value.real() - left.imag() * value.imag();
+      imaginary += left.real() * value.imag() + left.imag() * value.real();
+    }
+    return {real, imaginary};
+  }
+
   struct Entry {
     Index row;
     Scalar value;
