@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdlib>
 #include <fstream>
 #include <stdexcept>
@@ -41,13 +42,17 @@ std::filesystem::path Files::file(std::size_t operand) const {
 }
 
 double Files::time(const std::string& command) const {
-  const auto start = std::chrono::steady_clock::now();
-  if (std::system(fmt::format("cd '{}' && {}", directory_.string(), command).c_str()) != 0) {
-    throw std::runtime_error(command + " failed");
+  double best = HUGE_VAL;
+  for (int round = 0; round < 2; ++round) {
+    const auto start = std::chrono::steady_clock::now();
+    if (std::system(fmt::format("cd '{}' && {}", directory_.string(), command).c_str()) != 0) {
+      throw std::runtime_error(command + " failed");
+    }
+    const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+    best = std::min(best, seconds.count());
+    for (std::size_t i = work_.inputs.size(); i < 2 * shoal::kMaxOperands; ++i) remove(file(i));
   }
-  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
-  for (std::size_t i = work_.inputs.size(); i < 2 * shoal::kMaxOperands; ++i) remove(file(i));
-  return seconds.count();
+  return best;
 }
 
 double Files::copy_inputs() const {

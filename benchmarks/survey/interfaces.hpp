@@ -25,7 +25,7 @@ class Files {
   Files& operator=(const Files&) = delete;
   ~Files();
 
-  /// Each of these gives the seconds that it took.
+  /// Each of these gives the seconds of the better of two runs.
   [[nodiscard]] double copy_inputs() const;
   [[nodiscard]] double run_command() const;
   [[nodiscard]] double run_job() const;
