@@ -47,14 +47,17 @@ target_sources(shoal PRIVATE
   cpu/instruction_set.cpp
   cpu/lanes.cpp
   cpu/lapack.cpp
+  cpu/lookahead.cpp
   cpu/move.cpp
   cpu/prefetch.cpp
   cpu/move_kernels.cpp
   cpu/reduce.cpp
   cpu/reduce_loops.cpp
+  cpu/reorder.cpp
   cpu/shuffle.cpp
   cpu/stage.cpp
   cpu/stencil.cpp
+  cpu/tile_writer.cpp
   cpu/tiles.cpp)
 shoal_cuda_sources(
   cuda/backend.cpp

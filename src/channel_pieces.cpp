@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "shoal/convert.hpp"
+#include "shoal/tensor.hpp"
+#include "src/cpu/reorder.hpp"
 #include "src/fail.hpp"
 #include "src/overlap.hpp"
 #include "src/scalar.hpp"
@@ -12,12 +14,7 @@
 namespace shoal {
 namespace {
 
-/// The channels first + i * steps[0] + j * steps[1] + ..., for (i, j, ...) within `extents`.
-struct Piece {
-  Index first;
-  Shape extents;
-  Shape steps;
-};
+using Piece = ChannelPiece;
 
 /// 0 if the channels are evenly spaced, as a single one is.
 Index block_of(const ConstChannelView& operand) {
@@ -98,13 +95,9 @@ void check_operands(std::string_view op, std::span<const ConstChannelView> input
   }
 }
 
-}  // namespace
-
-void for_each_piece(Context& ctx, std::string_view op, std::span<const ConstChannelView> inputs,
-                    const ChannelView& output, const PieceWork& work) {
-  check_operands(op, inputs, output);
-  const Shape shape = output.shape();
-  if (shape.count() == 0) return;
+template <class Visit>
+void cut_operands(std::span<const ConstChannelView> inputs, const ChannelView& output,
+                  const Visit& visit) {
   Shape blocks{1};
   const auto note = [&](Index block) {
     if (block > 0 && std::ranges::count(blocks, block) == 0) blocks.push_back(block);
@@ -112,8 +105,40 @@ void for_each_piece(Context& ctx, std::string_view op, std::span<const ConstChan
   for (const ConstChannelView& input : inputs) note(block_of(input));
   note(block_of(output));
   std::ranges::sort(blocks, std::greater());
+  cut_channels(blocks, output.shape()[1], kMaxRank - output.shape().rank() + 1, visit);
+}
 
-  cut_channels(blocks, shape[1], kMaxRank - shape.rank() + 1, [&](const Piece& piece) {
+bool has_padding(const ChannelView& operand) {
+  return operand.is_blocked() && operand.shape()[1] % operand.storage().shape().back() != 0;
+}
+
+/// Returns whether the CPU took all pieces in one pass.
+bool copy_together(const Context& ctx, const ConstChannelView& from, const ChannelView& to) {
+  const auto is_usable = [&](const ConstView& storage) {
+    return storage.data() != nullptr && ctx.device().can_access(storage.device());
+  };
+  if (ctx.device().kind != DeviceKind::cpu || to.shape().count() == 0 ||
+      !is_usable(from.storage()) || !is_usable(to.storage())) {
+    return false;
+  }
+  std::array<Piece, cpu::kMaxPiecesTogether> pieces;
+  std::size_t count = 0;
+  cut_operands({&from, 1}, to, [&](const Piece& piece) {
+    if (count < pieces.size()) pieces.at(count) = piece;
+    ++count;
+  });
+  return (count > 1 || has_padding(to)) && count <= pieces.size() &&
+         cpu::reorder_together(ctx, from, to, std::span(pieces).first(count));
+}
+
+}  // namespace
+
+void for_each_piece(Context& ctx, std::string_view op, std::span<const ConstChannelView> inputs,
+                    const ChannelView& output, const PieceWork& work) {
+  check_operands(op, inputs, output);
+  const Shape shape = output.shape();
+  if (shape.count() == 0) return;
+  cut_operands(inputs, output, [&](const Piece& piece) {
     const std::array parts{view_of(inputs.front(), shape, piece),
                            view_of(inputs.back(), shape, piece)};
     const ConstView to = view_of(output, shape, piece);
@@ -121,12 +146,20 @@ void for_each_piece(Context& ctx, std::string_view op, std::span<const ConstChan
          View(const_cast<void*>(to.data()), to.dtype(), to.layout(), to.device()));
   });
 
+  if (!has_padding(output)) return;
   const View& storage = output.storage();
   const Index block = storage.shape().back();
-  if (!output.is_blocked() || shape[1] % block == 0) return;
   const View padding = storage.slice(1, shape[1] / block, storage.shape()[1])
                            .slice(storage.rank() - 1, shape[1] % block, block);
   fill(ctx, padding, 0);
+}
+
+void copy_pieces(Context& ctx, std::string_view op, const ConstChannelView& from,
+                 const ChannelView& to) {
+  check_operands(op, {&from, 1}, to);
+  if (copy_together(ctx, from, to)) return;
+  for_each_piece(ctx, op, {&from, 1}, to,
+                 [&](std::span<const ConstView> in, const View& out) { copy(ctx, in[0], out); });
 }
 
 }  // namespace shoal

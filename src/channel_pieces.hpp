@@ -7,8 +7,16 @@
 #include <string_view>
 
 #include "shoal/channels.hpp"
+#include "src/scalar.hpp"
 
 namespace shoal {
+
+/// The channels first + i * steps[0] + j * steps[1] + ..., for (i, j, ...) within `extents`.
+struct ChannelPiece {
+  Index first = 0;
+  Shape extents;
+  Shape steps;
+};
 
 using PieceWork = std::function<void(std::span<const ConstView> inputs, const View& output)>;
 
@@ -16,5 +24,9 @@ using PieceWork = std::function<void(std::span<const ConstView> inputs, const Vi
 /// padding. The inputs, one or two, broadcast to the output's shape; those of shape () stay so.
 void for_each_piece(Context& ctx, std::string_view op, std::span<const ConstChannelView> inputs,
                     const ChannelView& output, const PieceWork& work);
+
+/// Copies between operands of one shape and dtype, of which at least one is blocked.
+void copy_pieces(Context& ctx, std::string_view op, const ConstChannelView& from,
+                 const ChannelView& to);
 
 }  // namespace shoal

@@ -100,8 +100,7 @@ void reorder(Context& ctx, const ConstChannelView& from, const ChannelView& to) 
     copy(ctx, from.storage(), to.storage());
     return;
   }
-  for_each_piece(ctx, "reorder", {&from, 1}, to,
-                 [&](std::span<const ConstView> in, const View& out) { copy(ctx, in[0], out); });
+  copy_pieces(ctx, "reorder", from, to);
 }
 
 }  // namespace shoal

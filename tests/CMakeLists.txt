@@ -69,7 +69,8 @@ shoal_add_gtest(ops ON_DEVICE
   SUITES Matmul Splitting Strided)
 shoal_add_gtest(tensor ON_DEVICE
   SOURCES tensor/binary_cases_test.cpp tensor/binary_reference.cpp tensor/binary_test.cpp
-          tensor/conv_test.cpp tensor/convert_test.cpp tensor/layouts_test.cpp
+          tensor/conv_test.cpp tensor/convert_test.cpp tensor/large_test.cpp
+          tensor/layouts_test.cpp tensor/numerics_test.cpp
           tensor/offsets_test.cpp tensor/reduce_test.cpp tensor/support.cpp)
 shoal_add_gtest(factor ON_DEVICE
   SOURCES factor/blocks_test.cpp factor/cholesky_test.cpp factor/lu_test.cpp factor/support.cpp)

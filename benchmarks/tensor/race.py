@@ -34,12 +34,23 @@ ELEMENTWISE: list[tuple[str, str, Shape, Shape, str]] = [
     ("divide", "float32", (0, 22), (0, 1), ""),
     ("add", "float32", (0, 1001), (1001,), ""),
     ("add", "float32", (0, 54, 13, 13), (54, 1, 1), "--relu"),
+    ("add", "float32", (0, 13, 54), (0, 1, 54), ""),
     ("maximum", "float32", (0,), (0,), ""),
     ("less", "float32", (0,), (0,), ""),
     ("multiply", "complex64", (0,), (0,), ""),
     ("add", "uint8", (0, 3), (0, 1), ""),
     ("add", "int8", (0,), (0,), "--quantized"),
     ("add", "float64", (0, 4001), (0, 4001), "--to columns"),
+    ("add", "float32", (0, 1001), (0, 1001), "--to columns"),
+    ("add", "float64", (0, 3), (0, 3), "--to columns"),
+    ("pow", "float32", (0,), (0,), ""),
+    ("pow", "float64", (0,), (0,), ""),
+    ("atan2", "float32", (0,), (0,), ""),
+    ("atan2", "float64", (0,), (0,), ""),
+    ("remainder", "float32", (0,), (0,), ""),
+    ("floor_divide", "float64", (0,), (0,), ""),
+    ("fmod", "int32", (0,), (0,), ""),
+    ("floor_divide", "int64", (0,), (0,), ""),
 ]
 REDUCTIONS: list[tuple[str, str, Shape, Shape]] = [
     ("sum", "float32", (0,), (0,)),
@@ -51,7 +62,9 @@ REDUCTIONS: list[tuple[str, str, Shape, Shape]] = [
     ("norm", "float64", (0, 3), (1,)),
     ("sum", "float32", (0, 89), (1,)),
     ("sum", "float32", (0, 1001), (1,)),
+    ("sum", "float32", (0, 7), (1,)),
     ("min", "float64", (0, 1001), (0,)),
+    ("sum", "float64", (0, 1001), (0,)),
     ("sum", "float64", (4, 0), (0,)),
     ("sum", "float32", (0, 54, 13, 13), (0, 2, 3)),
 ]
@@ -61,7 +74,9 @@ LAYOUTS: list[tuple[str, Shape, str, str]] = [
     ("float32", (0, 3, 224, 224), "last", "first"),
     ("uint8", (0, 3, 224, 224), "first", "last"),
     ("float64", (0, 22, 89, 89), "first", "last"),
+    ("float32", (0, 300, 14, 14), "first", "last"),
     ("float32", (0, 64, 56, 56), "first", "4"),
+    ("float32", (0, 3, 224, 224), "4", "first"),
     ("float32", (0, 3, 224, 224), "first", "4"),
     ("float32", (0, 54, 37, 37), "8", "last"),
     ("float32", (0, 64, 56, 56), "4", "16"),
@@ -154,6 +169,9 @@ def elementwise() -> None:
         peers = [math.inf, math.inf]
         if not ALONE and extra in ("", "--to columns"):
             a, b = array(a_shape, dtype), array(b_shape, dtype, extra.removeprefix("--to "))
+            for operand, highest in ((a, 100), (b, 7)):  # The timer's ranges.
+                values = np.linspace(1, highest, 4096).astype(dtype)
+                operand.ravel("K")[:] = np.resize(values, operand.size)
             out = getattr(np, op)(a, b)
             x, y, z = map(torch.from_numpy, (a, b, out))
             peers = [

@@ -61,19 +61,19 @@ class Race {
     const auto which = static_cast<BinaryOp>(&op - binary_ops().data());
     const std::optional<Quantization> form =
         request_.quantized ? std::optional(Quantization{0.02, 3}) : std::nullopt;
-    race_op(op, {a, filled(request_.b, request_.to)},
+    race_op(op, {a, filled(request_.b, request_.to, 7)},
             to_options(which, {request_.relu, form, form, form}));
   }
 
  private:
-  Tensor filled(const Shape& shape, const std::string& form) {
+  Tensor filled(const Shape& shape, const std::string& form, double highest = 100) {
     Layout layout(shape);
     if (form == "last") layout = channels_last(shape);
     if (form == "columns") layout = Layout::column_major(shape);
     if (is_blocked(form)) layout = channel_blocks(shape, std::stoi(form));
     Tensor tensor(ctx_, dtype_, layout);
     const Tensor values(ctx_, DType::float32, Shape{tensor.count(), 1, 1});
-    linspace(ctx_, values, 1, 100);
+    linspace(ctx_, values, 1, highest);
     cast(ctx_, values.view().reshape(layout.shape()), tensor);
     return tensor;
   }

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstring>
 
-#include "src/cpu/move.hpp"
+#include "src/cpu/tile_writer.hpp"
 
 namespace shoal::cpu {
 
@@ -19,7 +19,6 @@ void copy(const Context& ctx, const ConstView& from, const View& to) {
 
 void copy_nest(InstructionSet set, int threads, Index size, const Nest& axes, const void* from,
                void* to) {
-  constexpr Index kTileBytes = 16 << 10;
   const Nest nest = axes.ordered_by(Move::kTo);
   const auto source = [&](const Nest::Offsets& at) {
     return static_cast<const std::byte*>(from) + at[Move::kFrom] * size;
@@ -36,16 +35,31 @@ void copy_nest(InstructionSet set, int threads, Index size, const Nest& axes, co
   }
 
   Tiles tiles(nest);
-  if (tiles.transposes(Move::kFrom)) {
-    tiles.follow(Move::kTo, 64, kTileBytes / size);
-    tiles.follow(Move::kFrom, 64, kTileBytes / size);
+  const bool is_far = nest.count() * size >= Footprint::kWorthwhileBytes;
+  tiles.cross(Move::kTo, {Move::kFrom}, is_far && size > 1 ? 32 : 64, size,
+              TileBuffer::kBytes / size);
+  Footprint footprint;
+  if (is_far) {
+    footprint.add(size, tiles.box(), Move::kFrom);
+  } else {
+    tiles.fill(TileBuffer::kBytes / size);
   }
-  tiles.fill(kTileBytes / size);
+  const bool streams = TileWriter::should_stream(set, threads, size, nest, Move::kTo);
   share_out(threads, tiles.count(), [&](Index first, Index last) {
     PlanPerShape<Move> moves;
-    tiles.for_each(first, last, [&](const Tile& tile) {
-      const auto plan = [&] { return Move(set, size, tiles.box(tile.cuts)); };
-      moves.get(tile.cuts, plan)(source(tile.offsets), target(tile.offsets));
+    TileWriter writer(set, size, Move::kTo, streams);
+    tiles.for_each_and_later(first, last, [&](const Tile& tile, const Tile& later) {
+      const auto box = [&] { return tiles.box(tile.cuts); };
+      const Move& move = moves.get(tile.cuts, [&] {
+        return streams ? Move::gather(set, size, box(), Move::kFrom) : Move(set, size, box());
+      });
+      Lookahead ahead = footprint.at(source(later.offsets));
+      Lookahead rest = streams ? ahead.split() : Lookahead();
+      move(source(tile.offsets), streams ? writer.buffer() : target(tile.offsets), ahead);
+      ahead.finish();
+      if (!streams) return;
+      writer.prepare(tile.cuts, box);
+      writer.write(target(tile.offsets), rest);
     });
   });
 }

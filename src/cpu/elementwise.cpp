@@ -7,23 +7,19 @@
 #include <optional>
 
 #include "src/cpu/elementwise_loops.hpp"
-#include "src/cpu/move.hpp"
 #include "src/cpu/prefetch.hpp"
 #include "src/cpu/shuffle.hpp"
+#include "src/cpu/tile_writer.hpp"
 
 namespace shoal::cpu {
 namespace {
 
 using Job = ElementwiseJob;
 
-/// Of a tile's widest operand. A transposition needs more, to use whole cache lines on both sides.
-constexpr Index kTileBytes = 2048;
-constexpr Index kTransposedTileBytes = 16 << 10;
-
-struct alignas(kCacheLine) Buffer {
-  Buffer() {}  // NOLINT(modernize-use-equals-default): that would zero it
-  std::array<std::byte, kTransposedTileBytes> bytes;
-};
+/// Of a tile's widest operand.
+constexpr Index kTileBytes = Shuffle::kMaxBytes;
+/// How far ahead a source is fetched while the output is streamed.
+constexpr Index kLeadBytes = 3 * kTileBytes;
 
 /// What all threads share.
 struct Plan {
@@ -31,29 +27,46 @@ struct Plan {
   InstructionSet set;
   ElementwiseLoops loops;
   Tiles tiles;
+  bool streams = false;
+  /// Whether tiles are boxes across a transposed source, and too scattered for hardware prefetch.
+  bool looks_ahead = false;
+  /// The track of a source that is fetched while the output is written, or else kOut.
+  int leader = Job::kOut;
 };
 
 /// Gives each tile of a source, packed and converted.
 class Reader {
  public:
   Reader(const Plan& plan, const Source& source, int track, UnaryLoop convert, Index tiles)
-      : plan_(plan), source_(source), track_(track), convert_(convert) {
-    constexpr Index kTilesWorthATable = 32;
+      : plan_(plan),
+        source_(source),
+        size_(static_cast<Index>(size_of(source.dtype))),
+        track_(track),
+        convert_(convert) {
+    constexpr Index kTilesWorthATable = 12;
     if (tiles < kTilesWorthATable || source.kind != Source::Kind::memory) return;
     const Nest box = plan.tiles.box();
-    shuffles_ =
-        !is_packed(box, track) && shuffle_.plan(plan.set, size_of(source.dtype), box, track);
+    shuffles_ = !is_packed(box, track) && shuffle_.plan(plan.set, size_, box, track);
+    if (plan.looks_ahead || plan.leader == track) footprint_.add(size_, box, track);
+  }
+
+  /// The lines that will be read soon after this tile.
+  [[nodiscard]] Lookahead lookahead(const Tile& tile, const Tile& later) const {
+    if (plan_.looks_ahead) return footprint_.at(source_.data, later.offsets[track_] * size_);
+    Lookahead ahead = footprint_.at(source_.data, tile.offsets[track_] * size_ + kLeadBytes);
+    ahead.end = ahead.next + std::min(ahead.end - ahead.next, tile.count * size_ / kCacheLine + 1);
+    return ahead;
   }
 
   /// `scratch` is free again afterwards.
-  const void* read(const Tile& tile, std::byte* scratch) {
+  const void* read(const Tile& tile, std::byte* scratch, Lookahead& ahead) {
     // A scalar, or a row that is broadcast down a matrix, is gathered once.
     const Index offset = tile.offsets[track_];
     if (latest_ != nullptr && offset == latest_offset_ && tile.cuts == latest_cuts_) return latest_;
     latest_offset_ = offset;
     latest_cuts_ = tile.cuts;
-    std::byte* const own = buffer_.bytes.data();
-    latest_ = gather(tile, convert_ == nullptr ? own : scratch);
+    std::byte* const own = buffer_.data();
+    latest_ = gather(tile, convert_ == nullptr ? own : scratch, ahead);
     if (convert_ != nullptr) {
       convert_(latest_, own, tile.count, source_.quantizer);
       latest_ = own;
@@ -69,16 +82,14 @@ class Reader {
     for (Index i = 0; i < tile.count; ++i) to[i] = sequence.at(latest_offset_ + i * step);
   }
 
-  const std::byte* gather(const Tile& tile, std::byte* to) {
+  const std::byte* gather(const Tile& tile, std::byte* to, Lookahead& ahead) {
     if (source_.kind == Source::Kind::sequence) {
       if (source_.dtype == DType::int64) count_out(tile, reinterpret_cast<std::int64_t*>(to));
       if (source_.dtype == DType::float64) count_out(tile, reinterpret_cast<double*>(to));
       return to;
     }
-    const std::size_t size = size_of(source_.dtype);
     const void* const data = source_.kind == Source::Kind::memory ? source_.data : &source_.value;
-    const auto* const from =
-        static_cast<const std::byte*>(data) + latest_offset_ * static_cast<Index>(size);
+    const auto* const from = static_cast<const std::byte*>(data) + latest_offset_ * size_;
     if (shuffles_ && tile.cuts == 0) {
       shuffle_(from, to);
       return to;
@@ -86,17 +97,19 @@ class Reader {
     const std::optional<Move>& move = moves_.get(tile.cuts, [&]() -> std::optional<Move> {
       const Nest box = plan_.tiles.box(tile.cuts);
       if (is_packed(box, track_)) return std::nullopt;
-      return Move::gather(plan_.set, size, box, track_);
+      return Move::gather(plan_.set, size_, box, track_);
     });
     if (!move) return from;
-    (*move)(from, to);
+    (*move)(from, to, ahead);
     return to;
   }
 
-  Buffer buffer_;
+  TileBuffer buffer_;
+  Footprint footprint_;
   Shuffle shuffle_;
   const Plan& plan_;
   const Source& source_;
+  Index size_;
   int track_;
   UnaryLoop convert_;
   bool shuffles_ = false;
@@ -106,68 +119,97 @@ class Reader {
   unsigned latest_cuts_ = 0;
 };
 
-/// Whether both sources repeat their values, as in an outer product or a fill.
-bool mostly_writes(const Nest& nest) {
-  const auto repeats = [&](int track) {
-    return std::any_of(nest.axes.begin(), nest.axes.begin() + nest.rank,
-                       [&](const Nest::Axis& axis) { return axis.strides[track] == 0; });
-  };
-  return repeats(Job::kA) && repeats(Job::kB);
+bool repeats(const Nest& nest, int track) {
+  return std::any_of(nest.axes.begin(), nest.axes.begin() + nest.rank,
+                     [&](const Nest::Axis& axis) { return axis.strides[track] == 0; });
+}
+
+/// From packed sources to a packed output.
+void compute(const Plan& plan, const void* a, const void* b, void* to, Index count, void* scratch) {
+  const ElementwiseLoops& loops = plan.loops;
+  if (loops.quantized != nullptr) return loops.quantized(a, b, to, count, plan.job);
+  void* const unconverted = loops.convert_result != nullptr ? scratch : to;
+  void* const result = loops.relu != nullptr ? scratch : unconverted;
+  const bool is_idle = plan.job.function == Function::first && result != to;
+  if (!is_idle) loops.function(a, b, result, count);
+  const void* values = is_idle ? a : result;
+  if (loops.relu != nullptr) {
+    loops.relu(values, unconverted, count, {});
+    values = unconverted;
+  }
+  if (unconverted != to) loops.convert_result(values, to, count, plan.job.out_quantizer);
 }
 
 void run_tiles(const Plan& plan, Index first, Index last) {
   const Job& job = plan.job;
   const ElementwiseLoops& loops = plan.loops;
-  const std::size_t out_size = size_of(job.out_dtype);
+  const auto out_size = static_cast<Index>(size_of(job.out_dtype));
   Reader a(plan, job.a, Job::kA, loops.convert_a, last - first);
   Reader b(plan, job.b, Job::kB, loops.convert_b, last - first);
-  Buffer scratch;
-  Buffer unscattered;
-  PlanPerShape<std::optional<Move>> scatters;
+  TileBuffer scratch;
+  TileWriter writer(plan.set, out_size, Job::kOut, plan.streams);
   // Hardware prefetch is slow to follow stores alone. Beside loads, asking only gets in its way.
-  const bool prefetches = last - first > 1 && mostly_writes(job.nest);
-  plan.tiles.for_each(first, last, [&](const Tile& tile) {
-    const std::optional<Move>& scatter = scatters.get(tile.cuts, [&]() -> std::optional<Move> {
-      const Nest box = plan.tiles.box(tile.cuts);
-      if (is_packed(box, Job::kOut)) return std::nullopt;
-      return Move::scatter(plan.set, out_size, box, Job::kOut);
-    });
-    const void* const left = a.read(tile, scratch.bytes.data());
-    const void* const right =
-        job.function == Function::first ? left : b.read(tile, scratch.bytes.data());
-    void* const out =
-        static_cast<std::byte*>(job.out) + tile.offsets[Job::kOut] * static_cast<Index>(out_size);
-    void* const packed = scatter ? unscattered.bytes.data() : out;
-    for (std::size_t at = 0; prefetches && !scatter && at < tile.count * out_size;
-         at += kCacheLine) {
-      prefetch_ahead<1>(static_cast<std::byte*>(out) + at);
+  const bool prefetches =
+      last - first > 1 && repeats(job.nest, Job::kA) && repeats(job.nest, Job::kB);
+  plan.tiles.for_each_and_later(first, last, [&](const Tile& tile, const Tile& later) {
+    // The leader is fetched while the output is written, and the others while sources are read.
+    Lookahead ahead;
+    if (plan.looks_ahead) ahead = (plan.leader == Job::kA ? b : a).lookahead(tile, later);
+    const void* const left = a.read(tile, scratch.data(), ahead);
+    if (plan.looks_ahead && plan.leader == Job::kOut) {
+      ahead.finish();
+      ahead = b.lookahead(tile, later);
     }
-    void* const unconverted = loops.convert_result != nullptr ? scratch.bytes.data() : packed;
-    void* const result = loops.relu != nullptr ? scratch.bytes.data() : unconverted;
-    loops.function(left, right, result, tile.count);
-    if (loops.relu != nullptr) loops.relu(result, unconverted, tile.count, {});
-    if (unconverted != packed)
-      loops.convert_result(unconverted, packed, tile.count, job.out_quantizer);
-    if (scatter) (*scatter)(packed, out);
+    const void* const right =
+        job.function == Function::first ? left : b.read(tile, scratch.data(), ahead);
+    ahead.finish();
+    std::byte* const out = static_cast<std::byte*>(job.out) + tile.offsets[Job::kOut] * out_size;
+    const bool in_place = writer.prepare(tile.cuts, [&] { return plan.tiles.box(tile.cuts); });
+    for (Index at = 0; prefetches && in_place && at < tile.count * out_size; at += kCacheLine) {
+      prefetch_ahead<1>(out + at);
+    }
+    compute(plan, left, right, in_place ? out : writer.buffer(), tile.count, scratch.data());
+    if (in_place) return;
+    if (plan.leader != Job::kOut) ahead = (plan.leader == Job::kA ? a : b).lookahead(tile, later);
+    writer.write(out, ahead);
   });
+}
+
+/// Streaming stalls hardware prefetch. That matters if one source has to keep up with the output:
+/// with two, or a wider one, reading takes most of the time anyway.
+int choose_leader(const Job& job) {
+  const bool b_is_whole = job.function != Function::first && !repeats(job.nest, Job::kB);
+  if (b_is_whole == !repeats(job.nest, Job::kA)) return Job::kOut;
+  const DType dtype = b_is_whole ? job.b.dtype : job.a.dtype;
+  if (size_of(dtype) > size_of(job.out_dtype)) return Job::kOut;
+  return b_is_whole ? Job::kB : Job::kA;
 }
 
 }  // namespace
 
 void run_on_threads(InstructionSet set, int threads, const ElementwiseJob& job) {
   Plan plan{job, set, loops_for(set, job), Tiles(job.nest)};
-  const auto size = static_cast<Index>(std::max(
-      {size_of(job.computed), size_of(job.a.dtype), size_of(job.b.dtype), size_of(job.out_dtype)}));
+  // An output that is also a source has been read already, so streaming it would save nothing.
+  plan.streams = job.out != job.a.data && job.out != job.b.data &&
+                 TileWriter::should_stream(set, threads, static_cast<Index>(size_of(job.out_dtype)),
+                                           job.nest, Job::kOut);
+  const std::size_t computed = plan.loops.quantized != nullptr ? 1 : size_of(job.computed);
+  const auto size = static_cast<Index>(
+      std::max({computed, size_of(job.a.dtype), size_of(job.b.dtype), size_of(job.out_dtype)}));
   Index most = kTileBytes / size;
   const bool counts = job.a.kind == Source::Kind::sequence;  // Along one axis at a time.
   if (counts) most = std::min(most, job.nest.axes[0].extent);
-  for (const int track : {Job::kA, Job::kB}) {
-    if (counts || !plan.tiles.transposes(track)) continue;
-    most = kTransposedTileBytes / size;
-    plan.tiles.follow(Job::kOut, size <= 4 ? 64 : 32, most);
-    plan.tiles.follow(track, 64, most);
+  Tiles along = plan.tiles;
+  along.fill(most);
+  if (!counts && (along.transposes(Job::kA) || along.transposes(Job::kB))) {
+    plan.looks_ahead = job.nest.count() * size >= Footprint::kWorthwhileBytes;
+    plan.tiles.cross(Job::kOut, {Job::kA, Job::kB}, plan.looks_ahead ? kCacheLine / size : 64, size,
+                     TileBuffer::kBytes / size);
+    if (plan.streams) plan.leader = along.transposes(Job::kB) ? Job::kA : Job::kB;
+  } else {
+    plan.tiles.fill(most);
+    if (plan.streams) plan.leader = choose_leader(job);
   }
-  plan.tiles.fill(most);
   share_out(threads, plan.tiles.count(),
             [&](Index first, Index last) { run_tiles(plan, first, last); });
 }

@@ -8,12 +8,20 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
 #include "src/cpu/instruction_set.hpp"
 #include "src/cpu/vectorize.hpp"
+#include "src/elementwise/shortcuts.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
 namespace {
+
+constexpr int kCostlyBlock = 256;
 
 template <Function F, class T>
 [[gnu::flatten]] void binary_loop(const void* a, const void* b, void* to, Index count) {
@@ -22,6 +30,137 @@ template <Function F, class T>
   auto* const results = static_cast<ResultOf<F, T>*>(to);
   SHOAL_INDEPENDENT_ITERATIONS
   for (Index i = 0; i < count; ++i) results[i] = evaluate<F>(left[i], right[i]);
+}
+
+/// Tries the shortcut on a whole block, and goes back for the values where it did not hold.
+template <Function F, class T>
+HWY_INLINE void costly_block(const T* left, const T* right, T* results, int count) {
+  using Flag = hwy::UnsignedFromSize<sizeof(T)>;
+  std::array<T, kCostlyBlock> values;
+  std::array<Flag, kCostlyBlock> misses;
+  Flag any = 0;
+  const auto keep = [&](int i, shortcut::Attempt<T> attempt) {
+    values[i] = attempt.value;
+    misses[i] = attempt.holds ? 0 : 1;
+    any |= misses[i];
+  };
+  if constexpr (F == Function::pow && std::is_floating_point_v<T>) {
+    // In one loop, the chain of dependent steps would be too long for iterations to overlap.
+    std::array<T, kCostlyBlock> highs;
+    std::array<T, kCostlyBlock> lows;
+#pragma GCC unroll 2
+    for (int i = 0; i < count; ++i) {
+      auto [high, low] = shortcut::log_of_power(left[i], right[i]);
+      highs[i] = high;
+      lows[i] = low;
+    }
+#pragma GCC unroll 2
+    for (int i = 0; i < count; ++i) {
+      keep(i, shortcut::positive_power(left[i], right[i], {highs[i], lows[i]}));
+    }
+    if (std::exchange(any, 0) != 0) {
+      for (int i = 0; i < count; ++i) {
+        keep(i, shortcut::signed_power(left[i], right[i], highs[i], values[i]));
+      }
+    }
+  } else {
+    for (int i = 0; i < count; ++i) keep(i, shortcut::attempt<F>(left[i], right[i]));
+  }
+  for (int i = 0; any != 0 && i < count; ++i) {
+    if (misses[i] != 0) values[i] = evaluate<F>(left[i], right[i]);
+  }
+  // Line by line, since a copy of unknown length becomes a string instruction that is slow to
+  // start.
+  constexpr int kPerLine = kCacheLine / sizeof(T);
+  int i = 0;
+  for (; i + kPerLine <= count; i += kPerLine) std::memcpy(results + i, &values[i], kCacheLine);
+  if (i < count) std::copy_n(&values[i], count - i, results + i);
+}
+
+/// Returns false unless every exponent is Halves / 2, for which the power is one instruction.
+template <int Halves, class T>
+HWY_INLINE bool raise_all(const T* bases, const T* exponents, T* results, int count) {
+  constexpr T kExponent = T(Halves) / 2;
+  if (exponents[0] != kExponent) return false;
+  hwy::UnsignedFromSize<sizeof(T)> others = 0;
+  for (int i = 0; i < count; ++i) others |= exponents[i] != kExponent ? 1 : 0;
+  if (others != 0) return false;
+  SHOAL_INDEPENDENT_ITERATIONS
+  for (int i = 0; i < count; ++i) results[i] = evaluate<Function::pow>(bases[i], kExponent);
+  return true;
+}
+
+template <Function F, class T>
+[[gnu::flatten]] SHOAL_INTERLEAVES void costly_loop(const void* a, const void* b, void* to,
+                                                    Index count) {
+  for (Index first = 0; first < count; first += kCostlyBlock) {
+    const T* const left = static_cast<const T*>(a) + first;
+    const T* const right = static_cast<const T*>(b) + first;
+    T* const results = static_cast<T*>(to) + first;
+    const auto some = static_cast<int>(std::min<Index>(count - first, kCostlyBlock));
+    if constexpr (F == Function::pow && std::is_floating_point_v<T>) {
+      if (raise_all<4>(left, right, results, some) || raise_all<1>(left, right, results, some))
+        continue;
+    }
+    costly_block<F>(left, right, results, some);
+  }
+}
+
+template <Function F, class T>
+BinaryLoop function_loop() {
+  // Without a fused multiply-add in hardware, the library's functions are faster.
+  if constexpr (is_costly(F) && !kIsComplex<T> && HWY_TARGET != HWY_SCALAR &&
+                HWY_TARGET != HWY_EMU128) {
+    return costly_loop<F, T>;
+  } else {
+    return binary_loop<F, T>;
+  }
+}
+
+/// Bytes are never widened or packed. With the right exponent above it, a byte within its word is a
+/// float already, too large by a known excess.
+template <Function F>
+[[gnu::flatten]] void quantized_loop(const void* a, const void* b, void* to, Index count,
+                                     const ElementwiseJob& job) {
+  using Word = std::uint32_t;
+  constexpr Word kOnes = 0x01010101;
+  // Flipping the top bit turns int8 into uint8, whose zero point is 128 higher.
+  const auto flip = [](DType dtype) -> Word { return dtype == DType::int8 ? 128 : 0; };
+  const auto as_unsigned = [&](Quantizer quantizer, DType dtype) {
+    return Quantizer{quantizer.scale, quantizer.zero_point + static_cast<int>(flip(dtype))};
+  };
+  const auto real = [](Word word, int byte, Quantizer quantizer) {
+    const int excess = byte % 2 == 0 ? 1 << 23 : 1 << 15;
+    const Word bits = word >> byte / 2 * 16 & 255U << byte % 2 * 8;
+    quantizer.zero_point += excess;
+    return quantizer.dequantize<float>(
+        bits_as<float>(bits | bits_as<Word>(static_cast<float>(excess))));
+  };
+  const std::array flips{flip(job.a.dtype) * kOnes, flip(job.b.dtype) * kOnes,
+                         flip(job.out_dtype) * kOnes};
+  const std::array<Quantizer, 3> forms{as_unsigned(job.a.quantizer, job.a.dtype),
+                                       as_unsigned(job.b.quantizer, job.b.dtype),
+                                       as_unsigned(job.out_quantizer, job.out_dtype)};
+  Rounding<float> rounding = forms[2].rounding<std::uint8_t, float>();
+  rounding.lowest *= job.relu ? 0.0F : 1.0F;  // ReLU is saturation at the zero point.
+  const auto compute = [&](Index at, std::size_t bytes) {
+    Word left = 0;
+    Word right = 0;
+    std::memcpy(&left, static_cast<const std::byte*>(a) + at, bytes);
+    std::memcpy(&right, static_cast<const std::byte*>(b) + at, bytes);
+    Word result = forms[2].zero_point * kOnes;
+#pragma GCC unroll 4
+    for (int byte = 0; byte < 4; ++byte) {
+      const float value = evaluate<F>(real(left ^ flips[0], byte, forms[0]),
+                                      real(right ^ flips[1], byte, forms[1]));
+      result += rounding.steps_of(value) << 8 * byte;
+    }
+    result ^= flips[2];
+    std::memcpy(static_cast<std::byte*>(to) + at, &result, bytes);
+  };
+  SHOAL_INDEPENDENT_ITERATIONS
+  for (Index word = 0; word < count / 4; ++word) compute(4 * word, 4);
+  if (count % 4 != 0) compute(count - count % 4, count % 4);
 }
 
 enum class Step : std::uint8_t { convert, test, dequantize, quantize, relu };
@@ -69,9 +208,18 @@ void choose_loops(const ElementwiseJob& job, ElementwiseLoops& loops) {
   loops.convert_b = conversion(job.b.dtype, job.computed, job.b.quantizer);
   loops.convert_result = conversion(job.result_dtype(), job.out_dtype, job.out_quantizer);
   with_kernel_type(job.computed, [&]<class T>(T) {
-    with_function<T>(job.function, [&]<class F>(F) { loops.function = binary_loop<F::value, T>; });
+    with_function<T>(job.function,
+                     [&]<class F>(F) { loops.function = function_loop<F::value, T>(); });
     if constexpr (!kIsComplex<T>) loops.relu = job.relu ? unary_loop<Step::relu, T, T> : nullptr;
   });
+  if (job.a.quantizer.is_used() && job.b.quantizer.is_used() && job.out_quantizer.is_used() &&
+      job.computed == DType::float32) {
+    with_function<float>(job.function, [&]<class F>(F) {
+      if constexpr (F::value >= Function::add && F::value <= Function::squared_difference) {
+        loops = {.quantized = quantized_loop<F::value>};
+      }
+    });
+  }
 }
 
 }  // namespace

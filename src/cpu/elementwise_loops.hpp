@@ -13,11 +13,14 @@ using UnaryLoop = void (*)(const void* from, void* to, Index count, Quantizer qu
 
 /// A step that the job does not need is null.
 struct ElementwiseLoops {
-  UnaryLoop convert_a;
-  UnaryLoop convert_b;
-  BinaryLoop function;
-  UnaryLoop relu;
-  UnaryLoop convert_result;
+  UnaryLoop convert_a = nullptr;
+  UnaryLoop convert_b = nullptr;
+  BinaryLoop function = nullptr;
+  UnaryLoop relu = nullptr;
+  UnaryLoop convert_result = nullptr;
+  /// All those steps at once, for a cheap function whose three operands are quantised.
+  void (*quantized)(const void* a, const void* b, void* to, Index count,
+                    const ElementwiseJob& job) = nullptr;
 };
 
 ElementwiseLoops loops_for(InstructionSet set, const ElementwiseJob& job);

@@ -27,7 +27,8 @@ Nest beside_packed(Nest box, int track, int strided) {
 
 }  // namespace
 
-Move::Move(InstructionSet set, std::size_t element_size, const Nest& box) : outer_(box) {
+Move::Move(InstructionSet set, std::size_t element_size, const Nest& box, bool is_padded)
+    : outer_(box) {
   const auto size = static_cast<Index>(element_size);
   const auto in_bytes = [&](Nest::Offsets& of) { of = {of[kTo] * size, of[kFrom] * size, 0}; };
   for (int i = 0; i < box.rank; ++i) in_bytes(outer_.axes[i].strides);
@@ -44,6 +45,7 @@ Move::Move(InstructionSet set, std::size_t element_size, const Nest& box) : oute
   plane_.rows = take(
       outer_,
       static_cast<int>(std::ranges::max_element(first, first + outer_.rank, {}, merit) - first));
+  plane_.is_padded = is_padded;
   kernel_ = plane_kernel(set, size, plane_);
 }
 
@@ -55,14 +57,14 @@ Move Move::scatter(InstructionSet set, std::size_t element_size, const Nest& box
   return {set, element_size, beside_packed(box, track, kTo)};
 }
 
-void Move::repeat(int rank, const std::byte* from, std::byte* to) const {
+void Move::repeat(int rank, const std::byte* from, std::byte* to, Lookahead& ahead) const {
   if (rank == 0) {
-    kernel_(from, to, plane_);
+    kernel_(from, to, plane_, ahead);
     return;
   }
   const auto& [extent, strides] = outer_.axes[rank - 1];
   for (Index i = 0; i < extent; ++i) {
-    repeat(rank - 1, from + i * strides[kFrom], to + i * strides[kTo]);
+    repeat(rank - 1, from + i * strides[kFrom], to + i * strides[kTo], ahead);
   }
 }
 

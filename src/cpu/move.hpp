@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "shoal/context.hpp"
+#include "src/cpu/lookahead.hpp"
 #include "src/cpu/tiles.hpp"
 
 namespace shoal::cpu {
@@ -21,23 +22,31 @@ class Move {
   struct Plane {
     Nest::Axis columns;
     Nest::Axis rows;
+    /// Whether zeros may be written between the end of a row and the start of the next.
+    bool is_padded = false;
   };
-  using Kernel = void (*)(const std::byte* from, std::byte* to, const Plane& plane);
+  using Kernel = void (*)(const std::byte* from, std::byte* to, const Plane& plane,
+                          Lookahead& ahead);
 
   /// `box` is not empty, and its third track is ignored.
-  Move(InstructionSet set, std::size_t element_size, const Nest& box);
+  Move(InstructionSet set, std::size_t element_size, const Nest& box, bool is_padded = false);
 
   /// From one track of a box to packed memory, and the reverse.
   static Move gather(InstructionSet set, std::size_t element_size, const Nest& box, int track);
   static Move scatter(InstructionSet set, std::size_t element_size, const Nest& box, int track);
 
-  void operator()(const void* from, void* to) const {
+  void operator()(const void* from, void* to, Lookahead& ahead) const {
     repeat(outer_.rank, static_cast<const std::byte*>(from) + outer_.origin[kFrom],
-           static_cast<std::byte*>(to) + outer_.origin[kTo]);
+           static_cast<std::byte*>(to) + outer_.origin[kTo], ahead);
+  }
+
+  void operator()(const void* from, void* to) const {
+    Lookahead none;
+    (*this)(from, to, none);
   }
 
  private:
-  void repeat(int rank, const std::byte* from, std::byte* to) const;
+  void repeat(int rank, const std::byte* from, std::byte* to, Lookahead& ahead) const;
 
   Plane plane_;
   Nest outer_;

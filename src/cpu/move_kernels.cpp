@@ -36,34 +36,51 @@ HWY_INLINE void move_piece(const std::byte* from, std::byte* to) {
 
 /// Contiguous rows of at least Size bytes. The last piece of each may overlap the one before.
 template <int Size>
-void copy_rows(const std::byte* from, std::byte* to, const Plane& plane) {
-  const auto [columns, rows] = plane;
+void copy_rows(const std::byte* from, std::byte* to, const Plane& plane, Lookahead& shared) {
+  LocalLookahead ahead(shared);
+  const Nest::Axis columns = plane.columns;
+  const Nest::Axis rows = plane.rows;
   const Index last = columns.extent * columns.strides[kTo] - Size;
-  for (Index row = 0; row < rows.extent; ++row) {
+  const auto copy_row = [&](Index row) SHOAL_INLINE_LAMBDA {
     const std::byte* const source = from + row * rows.strides[kFrom];
     std::byte* const target = to + row * rows.strides[kTo];
     if constexpr (Size == kCacheLine) {
-      for (Index at = 0; at < last; at += Size) move_piece<Size>(source + at, target + at);
+      for (Index at = 0; at < last; at += Size) {
+        move_piece<Size>(source + at, target + at);
+        ahead.tick();
+      }
     } else if (last > 0) {
       move_piece<Size>(source, target);
     }
     move_piece<Size>(source + last, target + last);
+  };
+  constexpr int kPerTick = std::min(kCacheLine / Size, 4);
+  Index row = 0;
+  for (; row + kPerTick <= rows.extent; row += kPerTick) {
+    repeat(0, Fixed<kPerTick>(), [&](int i) SHOAL_INLINE_LAMBDA { copy_row(row + i); });
+    ahead.tick();
   }
+  for (; row < rows.extent; ++row) copy_row(row);
 }
 
 /// Contiguous rows from every Step'th element. The compiler vectorises these.
 template <class Word, int Step>
-void sample_rows(const std::byte* __restrict from, std::byte* __restrict to, const Plane& plane) {
-  const auto [columns, rows] = plane;
+void sample_rows(const std::byte* __restrict from, std::byte* __restrict to, const Plane& plane,
+                 Lookahead& shared) {
+  LocalLookahead ahead(shared);
+  const Nest::Axis columns = plane.columns;
+  const Nest::Axis rows = plane.rows;
   for (Index row = 0; row < rows.extent; ++row) {
     const auto* const source = reinterpret_cast<const Word*>(from + row * rows.strides[kFrom]);
     auto* const target = reinterpret_cast<Word*>(to + row * rows.strides[kTo]);
     for (Index i = 0; i < columns.extent; ++i) target[i].value = source[i * Step].value;
+    ahead.tick();
   }
 }
 
 template <int Size>
-void copy_elements(const std::byte* from, std::byte* to, const Plane& plane) {
+void copy_elements(const std::byte* from, std::byte* to, const Plane& plane, Lookahead& shared) {
+  LocalLookahead ahead(shared);
   const bool by_rows = plane.columns.extent >= std::min<Index>(plane.rows.extent, 8);
   const Nest::Axis inner = by_rows ? plane.columns : plane.rows;
   const Nest::Axis outer = by_rows ? plane.rows : plane.columns;
@@ -74,6 +91,7 @@ void copy_elements(const std::byte* from, std::byte* to, const Plane& plane) {
     for (Index i = 0; i < inner.extent; ++i) {
       std::memcpy(target + i * inner.strides[kTo], source + i * inner.strides[kFrom], Size);
     }
+    ahead.tick();
   }
 }
 
@@ -106,22 +124,26 @@ template <class T>
 inline constexpr int kWidth = static_cast<int>(hn::MaxLanes(hn::ScalableTag<T>()));
 
 template <class T>
-void transpose_wide(const std::byte* from, std::byte* to, const Plane& plane) {
+void transpose_wide(const std::byte* from, std::byte* to, const Plane& plane, Lookahead& shared) {
+  LocalLookahead ahead(shared);
   const Transposition<T> t(from, to, plane);
   in_groups<kLanes<T>>(t.columns, [&](Index at) SHOAL_INLINE_LAMBDA {
     read_across<T>(lines_from(t.from + at * t.from_pitch, t.from_pitch, kLanes<T>), t.rows,
                    [&](Index row, Vec<T> values) SHOAL_INLINE_LAMBDA {
                      hn::StoreU(values, Tag<T>(), t.to + row * t.to_pitch + at);
+                     ahead.tick();
                    });
   });
 }
 
 template <class T>
-void transpose_tall(const std::byte* from, std::byte* to, const Plane& plane) {
+void transpose_tall(const std::byte* from, std::byte* to, const Plane& plane, Lookahead& shared) {
+  LocalLookahead ahead(shared);
   const Transposition<T> t(from, to, plane);
   in_groups<kLanes<T>>(t.rows, [&](Index at) SHOAL_INLINE_LAMBDA {
     write_across<T>(lines_from(t.to + at * t.to_pitch, t.to_pitch, kLanes<T>), t.columns,
                     [&](Index column) SHOAL_INLINE_LAMBDA {
+                      ahead.tick();
                       return hn::LoadU(Tag<T>(), t.from + column * t.from_pitch + at);
                     });
   });
@@ -129,7 +151,8 @@ void transpose_tall(const std::byte* from, std::byte* to, const Plane& plane) {
 
 constexpr int kByteSquare = 16;
 
-void transpose_bytes(const std::byte* from, std::byte* to, const Plane& plane) {
+void transpose_bytes(const std::byte* from, std::byte* to, const Plane& plane, Lookahead& shared) {
+  LocalLookahead ahead(shared);
   const Transposition<std::uint8_t> t(from, to, plane);
   const hn::Full128<std::uint8_t> d;
   in_groups<kByteSquare>(t.columns, [&](Index column) SHOAL_INLINE_LAMBDA {
@@ -147,51 +170,65 @@ void transpose_bytes(const std::byte* from, std::byte* to, const Plane& plane) {
       });
       repeat(0, Fixed<kByteSquare>(), [&](int i) SHOAL_INLINE_LAMBDA {
         hn::StoreU(v[i], d, t.to + (row + i) * t.to_pitch + column);
+        if (i % 4 == 0) ahead.tick();
       });
     });
   });
 }
 
-/// From Count lines to packed rows of Count.
+/// From lines to packed rows of Count. If there are fewer lines, zeros pad the rows.
 template <class T, int Count>
-void interleave(const std::byte* from, std::byte* to, const Plane& plane) {
+void interleave(const std::byte* from, std::byte* to, const Plane& plane, Lookahead& shared) {
+  LocalLookahead ahead(shared);
   const Transposition<T> t(from, to, plane);
   const hn::ScalableTag<T> d;
   in_groups<kWidth<T>>(t.rows, [&](Index at) SHOAL_INLINE_LAMBDA {
-    const auto v = [&](int i)
-                       SHOAL_INLINE_LAMBDA { return hn::LoadU(d, t.from + i * t.from_pitch + at); };
+    const auto v = [&](int i) SHOAL_INLINE_LAMBDA {
+      ahead.tick();
+      return i < 2 || i < t.columns ? hn::LoadU(d, t.from + i * t.from_pitch + at) : hn::Zero(d);
+    };
     if constexpr (Count == 2) hn::StoreInterleaved2(v(0), v(1), d, t.to + 2 * at);
     if constexpr (Count == 3) hn::StoreInterleaved3(v(0), v(1), v(2), d, t.to + 3 * at);
     if constexpr (Count == 4) hn::StoreInterleaved4(v(0), v(1), v(2), v(3), d, t.to + 4 * at);
   });
 }
 
+/// The reverse. The last column moves by itself, since no padding need follow it.
 template <class T, int Count>
-void deinterleave(const std::byte* from, std::byte* to, const Plane& plane) {
+void deinterleave(const std::byte* from, std::byte* to, const Plane& plane, Lookahead& shared) {
+  LocalLookahead ahead(shared);
   const Transposition<T> t(from, to, plane);
   const hn::ScalableTag<T> d;
-  in_groups<kWidth<T>>(t.columns, [&](Index at) SHOAL_INLINE_LAMBDA {
+  const Index whole = t.rows == Count ? t.columns : t.columns - 1;
+  for (Index i = 0; whole < t.columns && i < t.rows; ++i) {
+    std::memcpy(t.to + i * t.to_pitch + whole, t.from + Count * whole + i, sizeof(T));
+  }
+  in_groups<kWidth<T>>(whole, [&](Index at) SHOAL_INLINE_LAMBDA {
     std::array<hn::Vec<decltype(d)>, Count> v;
     if constexpr (Count == 2) hn::LoadInterleaved2(d, t.from + 2 * at, v[0], v[1]);
     if constexpr (Count == 3) hn::LoadInterleaved3(d, t.from + 3 * at, v[0], v[1], v[2]);
     if constexpr (Count == 4) hn::LoadInterleaved4(d, t.from + 4 * at, v[0], v[1], v[2], v[3]);
-    repeat(0, Fixed<Count>(),
-           [&](int i) SHOAL_INLINE_LAMBDA { hn::StoreU(v[i], d, t.to + i * t.to_pitch + at); });
+    repeat(0, Fixed<Count>(), [&](int i) SHOAL_INLINE_LAMBDA {
+      if (i < 2 || i < t.rows) hn::StoreU(v[i], d, t.to + i * t.to_pitch + at);
+      ahead.tick();
+    });
   });
 }
 
 /// Null for a plane that is too small.
 template <class T>
 Move::Kernel transposer(const Plane& plane) {
-  const auto [columns, rows] = plane;
-  const auto is_short_and_packed = [](Index length, Index pitch) {
-    return length <= 4 && pitch == length * Index{sizeof(T)};
-  };
-  if (is_short_and_packed(columns.extent, rows.strides[kTo]) && rows.extent >= kWidth<T>) {
-    return std::array{interleave<T, 2>, interleave<T, 3>, interleave<T, 4>}[columns.extent - 2];
+  const Nest::Axis columns = plane.columns;
+  const Nest::Axis rows = plane.rows;
+  const auto is_short = [](Index length, Index pitch) { return length <= pitch && pitch <= 4; };
+  const Index to_pitch = rows.strides[kTo] / Index{sizeof(T)};
+  const Index from_pitch = columns.strides[kFrom] / Index{sizeof(T)};
+  if (is_short(columns.extent, to_pitch) && (columns.extent == to_pitch || plane.is_padded) &&
+      rows.extent >= kWidth<T>) {
+    return std::array{interleave<T, 2>, interleave<T, 3>, interleave<T, 4>}[to_pitch - 2];
   }
-  if (is_short_and_packed(rows.extent, columns.strides[kFrom]) && columns.extent >= kWidth<T>) {
-    return std::array{deinterleave<T, 2>, deinterleave<T, 3>, deinterleave<T, 4>}[rows.extent - 2];
+  if (is_short(rows.extent, from_pitch) && columns.extent > kWidth<T>) {
+    return std::array{deinterleave<T, 2>, deinterleave<T, 3>, deinterleave<T, 4>}[from_pitch - 2];
   }
   if constexpr (sizeof(T) == 1) {
     return std::min(rows.extent, columns.extent) >= kByteSquare ? transpose_bytes : nullptr;
@@ -207,10 +244,10 @@ Move::Kernel transposer(const Plane& plane) {
 template <class Word, class Lane>
 Move::Kernel strided_kernel(const Plane& plane) {
   constexpr Index kSize = sizeof(Word);
-  const auto [columns, rows] = plane;
+  const Nest::Axis columns = plane.columns;
   if (columns.strides[kTo] != kSize) return copy_elements<kSize>;
 #if HWY_TARGET != HWY_SCALAR
-  if (rows.strides[kFrom] == kSize && columns.strides[kFrom] != 0) {
+  if (plane.rows.strides[kFrom] == kSize && columns.strides[kFrom] != 0) {
     if (const Move::Kernel kernel = transposer<Lane>(plane)) return kernel;
   }
 #endif

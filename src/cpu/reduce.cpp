@@ -6,11 +6,12 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <numeric>
-#include <optional>
 
-#include "src/cpu/move.hpp"
 #include "src/cpu/reduce_loops.hpp"
+#include "src/cpu/tile_writer.hpp"
 
 namespace shoal::cpu {
 namespace {
@@ -24,6 +25,7 @@ constexpr Index kGatherBytes = 16 << 10;
 constexpr Index kLaneBytes = 256;
 /// A contiguous stretch this long pays for folding its lanes afterwards.
 constexpr Index kLongRunBytes = 2048;
+constexpr Index kFewRows = 16;
 
 /// How a job is cut. Each tile of `columns` meets each tile of `rows`.
 struct Plan {
@@ -41,6 +43,7 @@ struct Plan {
       cut_rows(job.kept.axes[0], reduced, loops.input_size);
     }
     if (job.reduced.count() > 0) row_tiles = rows.count();
+    has_few_rows = !has_runs && row_tiles == 1 && abreast == 1 && job.reduced.count() <= kFewRows;
   }
 
   /// These take the densest axis of each kind, and the size of a value.
@@ -52,7 +55,6 @@ struct Plan {
   }
 
   void cut_rows(const Nest::Axis& kept, const Nest::Axis& reduced, Index size) {
-    constexpr Index kFewRows = 16;
     constexpr Index kNarrow = 128;  // Keeps the accumulators and the results in the L1 cache.
     const Index terms = job.reduced.count();
     const Index run = kept.strides[Job::kIn] == 1 ? kept.extent : 1;
@@ -89,6 +91,8 @@ struct Plan {
   Index row_tiles = 0;
   /// Whether each result has long contiguous runs of values, which then need no rows.
   bool has_runs = false;
+  /// Whether all rows are one tile, and so few that the states stay in registers.
+  bool has_few_rows = false;
   /// Whether values are first copied to packed rows.
   bool gathers = false;
   /// The rows that lie side by side: a power of two.
@@ -98,10 +102,18 @@ struct Plan {
 /// One thread's accumulators.
 class Worker {
  public:
-  explicit Worker(const Plan& plan) : plan_(plan), job_(plan.job), loops_(plan.loops) {}
+  explicit Worker(const Plan& plan, bool streams = false)
+      : writer_(plan.set, plan.job.writes_states ? plan.loops.part_size : plan.loops.result_size,
+                Job::kOut, streams),
+        plan_(plan),
+        job_(plan.job),
+        loops_(plan.loops) {}
 
   /// Leaves the states of a tile of columns, over tiles [first, last) of the rows.
   void accumulate(const Tile& columns, Index first, Index last) {
+    if (plan_.has_few_rows && columns.count >= loops_.shortest_run && first < last) {
+      return accumulate_few(columns);
+    }
     const Index lanes = columns.count * plan_.abreast;
     loops_.reset(states_.data(), lanes);
     plan_.rows.for_each(first, last, [&](const Tile& rows) {
@@ -146,22 +158,39 @@ class Worker {
   }
 
   void write(const Tile& columns) {
-    const Index size = job_.writes_states ? loops_.part_size : loops_.result_size;
-    std::byte* const out = static_cast<std::byte*>(job_.out) + columns.offsets[Job::kOut] * size;
-    const std::optional<Move>& scatter = scatters_.get(columns.cuts, [&]() -> std::optional<Move> {
-      const Nest box = plan_.columns.box(columns.cuts);
-      if (!job_.writes_states && is_packed(box, Job::kOut)) return std::nullopt;
-      return Move::scatter(plan_.set, size, box, Job::kOut);
-    });
-    if (job_.writes_states) {
-      for (int i = 0; i < loops_.parts; ++i) (*scatter)(part(i), out + i * job_.part_stride * size);
-      return;
+    const bool in_place =
+        writer_.prepare(columns.cuts, [&] { return plan_.columns.box(columns.cuts); });
+    for (int i = 0; job_.writes_states && i < loops_.parts; ++i) {
+      std::memcpy(writer_.buffer(), part(i), columns.count * loops_.part_size);
+      writer_.write(output(columns.offsets[Job::kOut] + i * job_.part_stride, loops_.part_size));
     }
-    loops_.finish(states_.data(), scatter ? buffer_.data() : out, columns.count, job_.divisor);
-    if (scatter) (*scatter)(buffer_.data(), out);
+    if (job_.writes_states) return;
+    std::byte* const out = output(columns.offsets[Job::kOut], loops_.result_size);
+    loops_.finish(states_.data(), in_place ? out : writer_.buffer(), columns.count, job_.divisor);
+    if (!in_place) writer_.write(out);
   }
 
  private:
+  void accumulate_few(const Tile& columns) {
+    const std::byte* const values =
+        input(columns.offsets[Job::kIn] + job_.reduced.origin[Job::kIn], loops_.input_size);
+    const Index rows = job_.reduced.count();
+    if (!plan_.gathers) {
+      return loops_.start_rows(states_.data(), columns.count, values, rows,
+                               job_.reduced.axes[0].strides[Job::kIn], kStreamDistance / 2);
+    }
+    gather(columns, 0, loops_.input_size)(values, buffer_.data());
+    // Short rows usually lie end to end, so a tile of them is a stretch as long as its copy.
+    const auto ahead =
+        static_cast<Index>(reinterpret_cast<std::uintptr_t>(values) + 2 * kStreamDistance -
+                           reinterpret_cast<std::uintptr_t>(buffer_.data()));
+    loops_.start_rows(states_.data(), columns.count, buffer_.data(), rows, columns.count, ahead);
+  }
+
+  [[nodiscard]] std::byte* output(Index offset, Index size) const {
+    return static_cast<std::byte*>(job_.out) + offset * size;
+  }
+
   [[nodiscard]] const std::byte* input(Index offset, Index size) const {
     return static_cast<const std::byte*>(job_.in) + offset * size;
   }
@@ -179,11 +208,11 @@ class Worker {
 
   alignas(kCacheLine) std::array<std::byte, ReduceLoops::kStateBytes> states_;
   alignas(kCacheLine) std::array<std::byte, kGatherBytes> buffer_;
+  TileWriter writer_;
   const Plan& plan_;
   const Job& job_;
   const ReduceLoops& loops_;
   PlanPerShape<Move> gathers_;
-  PlanPerShape<std::optional<Move>> scatters_;
 };
 
 /// For few results: threads share the rows, and their states are merged in order.
@@ -217,8 +246,11 @@ void run(const Context& ctx, const ReductionJob& job) {
                           [&](const Tile& columns) { reduce_together(plan, columns, per_tile); });
     return;
   }
+  const bool streams =
+      !job.reads_states && !job.writes_states &&
+      TileWriter::should_stream(plan.set, threads, plan.loops.result_size, job.kept, Job::kOut);
   share_out(threads, column_tiles, [&](Index first, Index last) {
-    Worker worker(plan);
+    Worker worker(plan, streams);
     plan.columns.for_each(first, last, [&](const Tile& columns) {
       if (job.reads_states) {
         worker.load_states(columns);

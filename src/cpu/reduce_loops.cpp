@@ -18,13 +18,46 @@ HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
 namespace {
 
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// The one part of an accumulator's state, for at least a vector of bytes. Compilers widen each
+/// byte to sum it, and fold a vector of them through memory.
+template <class A>
+HWY_INLINE typename A::Part reduce_bytes(const typename A::Input* run, Index length) {
+  using Byte = typename A::Input;
+  const hn::ScalableTag<std::uint8_t> d;
+  constexpr auto kWidth = static_cast<Index>(hn::MaxLanes(d));
+  // With these bits flipped, bytes are unsigned, and the least of them is the greatest.
+  constexpr int kBias = std::is_signed_v<Byte> ? 128 : 0;
+  constexpr int kFlip = kBias ^ (std::is_same_v<A, Extreme<Byte, false>> ? 255 : 0);
+  const auto flipped = [&](Index at) HWY_ATTR {
+    prefetch_ahead<1>(run + at);
+    return hn::Xor(hn::LoadU(d, reinterpret_cast<const std::uint8_t*>(run) + at),
+                   hn::Set(d, kFlip));
+  };
+  const Index head = (length - 1) % kWidth + 1;
+  auto most = hn::IfThenElseZero(hn::FirstN(d, head), flipped(0));
+  if constexpr (sizeof(typename A::Part) == 1) {
+    const hn::ScalableTag<std::uint32_t> words;
+    for (Index at = head; at < length; at += kWidth) most = hn::Max(most, flipped(at));
+    most = hn::Max(most, hn::BitCast(d, hn::ShiftLeft<8>(hn::BitCast(words, most))));
+    most = hn::Max(most, hn::BitCast(d, hn::ShiftLeft<16>(hn::BitCast(words, most))));
+    return static_cast<Byte>(hn::GetLane(hn::MaxOfLanes(words, hn::BitCast(words, most))) >> 24 ^
+                             kFlip);
+  } else {
+    auto sums = hn::SumsOf8(most);
+    for (Index at = head; at < length; at += kWidth) sums = hn::Add(sums, hn::SumsOf8(flipped(at)));
+    const auto sum = hn::GetLane(hn::SumOfLanes(hn::ScalableTag<std::uint64_t>(), sums));
+    return static_cast<typename A::Part>(static_cast<Index>(sum) - kBias * length);
+  }
+}
+
 template <class A>
 struct Loops {
   using Part = typename A::Part;
   using Input = typename A::Input;
   using State = typename A::State;
   static constexpr Index kPitch = ReduceLoops::kPitch;
-  static constexpr Index kStretch = 512 / sizeof(Input);
   /// The accumulators that share a run. They stay in registers.
   static constexpr int kAbreast = sizeof(Input) == 1 ? 64 : 128 / sizeof(Input);
   using Abreast = std::array<std::array<Part, kAbreast>, A::kParts>;
@@ -49,6 +82,7 @@ struct Loops {
   template <int Rows>
   static HWY_INLINE void add_some(void* states, Index lanes, const Input* values, Index stride) {
     SHOAL_INDEPENDENT_ITERATIONS
+#pragma GCC unroll 1
     for (Index lane = 0; lane < lanes; ++lane) {
       State state = load(states, lane);
 #pragma GCC unroll 4
@@ -61,20 +95,28 @@ struct Loops {
                                         Index stride) {
     const auto* const first = static_cast<const Input*>(values);
     Index row = 0;
-    const Index row_bytes = lanes * Index{sizeof(Input)};
-    const Index ahead =
-        std::max<Index>(kStreamDistance / row_bytes, 4) * stride * Index{sizeof(Input)};
+    constexpr Index kSize = sizeof(Input);
+    const Index ahead = std::max<Index>(kStreamDistance / (lanes * kSize), 4) * stride * kSize;
+    // Memory is faster with one stream than with four, so rows that adjoin are asked for in order.
+    const Index apart = stride == lanes ? kCacheLine : stride * kSize;
+    const Index step = stride == lanes ? 4 * kCacheLine : kCacheLine;
     for (; row + 4 <= rows; row += 4) {
-      // In stretches, so that requests for the rows to come are spread over the arithmetic.
-      for (Index lane = 0; lane < lanes; lane += kStretch) {
-        const Input* const start = first + row * stride + lane;
-        const Index count = std::min(kStretch, lanes - lane);
-        for (Index at = 0; at < count; at += kCacheLine / sizeof(Input)) {
-          for (int i = 0; i < 4; ++i)
-            prefetch_line(reinterpret_cast<std::uintptr_t>(start + i * stride + at) + ahead);
+      std::uintptr_t wanted = reinterpret_cast<std::uintptr_t>(first + row * stride) + ahead;
+      // Requests for the rows to come are spread over the arithmetic.
+      const auto ask = [&](Index count) HWY_ATTR {
+        for (Index at = 0; at < count; at += kCacheLine / kSize, wanted += step) {
+          for (int i = 0; i < 4; ++i) prefetch_line(wanted + i * apart);
         }
-        add_some<4>(static_cast<Part*>(states) + lane, count, start, stride);
+      };
+      Index lane = 0;
+      for (; lane + kAbreast <= lanes; lane += kAbreast) {
+        ask(kAbreast);
+        add_some<4>(static_cast<Part*>(states) + lane, kAbreast, first + row * stride + lane,
+                    stride);
       }
+      ask(lanes - lane);
+      add_some<4>(static_cast<Part*>(states) + lane, lanes - lane, first + row * stride + lane,
+                  stride);
     }
     for (; row < rows; ++row) add_some<1>(states, lanes, first + row * stride, stride);
   }
@@ -108,6 +150,12 @@ struct Loops {
                                         Index stride) {
     for (Index lane = 0; lane < lanes; ++lane) {
       const Input* const run = static_cast<const Input*>(values) + lane * stride;
+      if constexpr (sizeof(Input) == 1 && HWY_TARGET != HWY_SCALAR) {
+        State state = load(states, lane);
+        A::merge(state, {reduce_bytes<A>(run, length)});
+        store(state, states, lane);
+        continue;
+      }
       Abreast all;
       // The first vectors overlap the next, so that the rest are whole. The overlap counts as
       // nothing.
@@ -126,6 +174,25 @@ struct Loops {
       State state = load(states, lane);
       A::merge(state, state_of(all, 0));
       store(state, states, lane);
+    }
+  }
+
+  [[gnu::flatten]] static void start_rows(void* states, Index lanes, const void* values, Index rows,
+                                          Index stride, Index ahead) {
+    for (Index lane = 0; lane < lanes; lane += kAbreast) {
+      const Index start = std::min(lane, lanes - kAbreast);  // The last lanes overlap the others.
+      Abreast all;
+      for (auto& part : all) part.fill(A::kInitial);
+      for (Index row = 0; row < rows; ++row) {
+        const Input* const some = static_cast<const Input*>(values) + row * stride + start;
+        for (std::size_t at = 0; at < kAbreast * sizeof(Input); at += kCacheLine) {
+          prefetch_line(reinterpret_cast<std::uintptr_t>(some) + ahead + at);
+        }
+        update<kAbreast>(all, [&](State& state, int i) HWY_ATTR { A::add(state, some[i]); });
+      }
+      for (int i = 0; i < A::kParts; ++i) {
+        std::ranges::copy(all[i], static_cast<Part*>(states) + i * kPitch + start);
+      }
     }
   }
 
@@ -164,6 +231,7 @@ void choose_loops(const ReductionJob& job, ReduceLoops& loops) {
              Loops<A>::reset,
              Loops<A>::add_rows,
              Loops<A>::add_runs,
+             Loops<A>::start_rows,
              Loops<A>::merge,
              Loops<A>::finish};
   });

@@ -27,6 +27,10 @@ struct ReduceLoops {
   /// Adds a contiguous run of `length` >= shortest_run values to each lane. Runs are `stride`
   /// apart.
   void (*add_runs)(void* states, Index lanes, const void* values, Index length, Index stride);
+  /// reset() and add_rows() in one, for at least shortest_run lanes and few rows. What is `ahead`
+  /// bytes after each value is prefetched.
+  void (*start_rows)(void* states, Index lanes, const void* values, Index rows, Index stride,
+                     Index ahead);
   void (*merge)(void* states, const void* others, Index lanes);
   void (*finish)(const void* states, void* results, Index lanes, double divisor);
 };

@@ -18,7 +18,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-template <class D>
+template <class D, bool TwoWindows>
 void shuffle(const Shuffle::Table& table, const std::byte* from, std::byte* to) {
   using Lane = hn::TFromD<D>;
   const D d;
@@ -30,13 +30,23 @@ void shuffle(const Shuffle::Table& table, const std::byte* from, std::byte* to) 
   }
   const Index vectors = table.vectors;
   for (Index i = 0; i < vectors; ++i) {
-    const auto window = hn::LoadU(d, reinterpret_cast<const Lane*>(from + table.starts[i]));
+    const auto look_up = [&](int which, hn::Vec<D> places) HWY_ATTR {
+      const auto window =
+          hn::LoadU(d, reinterpret_cast<const Lane*>(from + table.starts[i][which]));
+      if constexpr (sizeof(Lane) == 1) {
+        return hn::TableLookupBytes(window, places);
+      } else {
+        return hn::TableLookupLanes(window, hn::IndicesFromVec(d, places));
+      }
+    };
     const auto lanes = hn::Load(d, reinterpret_cast<const Lane*>(&table.lanes[i * kBytes]));
     auto* const target = reinterpret_cast<Lane*>(to + i * kBytes);
-    if constexpr (sizeof(Lane) == 1) {
-      hn::StoreU(hn::TableLookupBytes(window, lanes), d, target);
+    if constexpr (TwoWindows) {
+      const auto places = hn::And(lanes, hn::Set(d, hn::MaxLanes(d) - 1));
+      hn::StoreU(hn::IfThenElse(hn::Eq(places, lanes), look_up(0, places), look_up(1, places)), d,
+                 target);
     } else {
-      hn::StoreU(hn::TableLookupLanes(window, hn::IndicesFromVec(d, lanes)), d, target);
+      hn::StoreU(look_up(0, lanes), d, target);
     }
   }
 }
@@ -44,8 +54,8 @@ void shuffle(const Shuffle::Table& table, const std::byte* from, std::byte* to) 
 template <class D>
 Shuffle::Kernel make_table(Index size, const Nest& box, int track, Shuffle::Table& table) {
   using Lane = hn::TFromD<D>;
-  constexpr auto kWidth = static_cast<Index>(hn::MaxLanes(D()));
-  constexpr Index kLaneSize = sizeof(Lane);
+  constexpr auto kWidth = static_cast<int>(hn::MaxLanes(D()));
+  constexpr int kLaneSize = sizeof(Lane);
   // The source of every lane. Axis by axis, each step repeats the lanes so far.
   std::array<std::int32_t, Shuffle::kMaxBytes / kLaneSize> sources;
   const Index parts = size / kLaneSize;
@@ -62,21 +72,33 @@ Shuffle::Kernel make_table(Index size, const Nest& box, int track, Shuffle::Tabl
   const Index span = sources[count - 1] + 1;
   // Windows read the gaps between elements, so no gap may hold a whole page.
   if (span * kLaneSize > Shuffle::kMaxBytes) return nullptr;
-  table.vectors = ceil_div(count, kWidth);
+  table.vectors = ceil_div<Index>(count, kWidth);
   table.span = span * kLaneSize;
   std::fill(&sources[count - 1], sources.data() + table.vectors * kWidth, span - 1);
+  bool any_second = false;
   for (Index i = 0; i < table.vectors; ++i) {
-    const std::span<const std::int32_t> wanted(&sources[i * kWidth], kWidth);
-    const auto [lowest, highest] = std::ranges::minmax(wanted);
-    if (highest - lowest >= kWidth) return nullptr;
-    const Index start = std::clamp<Index>(span - kWidth, 0, lowest);
-    table.starts[i] = static_cast<std::int32_t>(start * kLaneSize);
-    for (Index lane = 0; lane < kWidth; ++lane) {
-      const auto place = static_cast<Lane>(wanted[lane] - start);
-      std::memcpy(&table.lanes[(i * kWidth + lane) * kLaneSize], &place, kLaneSize);
+    const std::span<const std::int32_t, kWidth> wanted(&sources[i * kWidth], kWidth);
+    std::int32_t lowest = wanted[0];
+    std::int32_t highest = wanted[0];
+    for (const std::int32_t source : wanted) {
+      lowest = std::min(lowest, source);
+      highest = std::max(highest, source);
     }
+    const auto first = static_cast<std::int32_t>(std::clamp<Index>(span - kWidth, 0, lowest));
+    const std::int32_t second = std::max(highest + 1 - kWidth, 0);
+    table.starts[i] = {first * kLaneSize, second * kLaneSize};
+    any_second |= second > first;
+    std::array<Lane, kWidth> places;
+    int between = 0;
+    for (int lane = 0; lane < kWidth; ++lane) {
+      const bool is_beyond = wanted[lane] >= first + kWidth;
+      between += is_beyond && wanted[lane] < second ? 1 : 0;
+      places[lane] = static_cast<Lane>(wanted[lane] - (is_beyond ? second - kWidth : first));
+    }
+    if (between > 0) return nullptr;
+    std::memcpy(&table.lanes[i * sizeof places], places.data(), sizeof places);
   }
-  return shuffle<D>;
+  return any_second ? shuffle<D, true> : shuffle<D, false>;
 }
 
 Shuffle::Kernel plan_shuffle(Index size, const Nest& box, int track, Shuffle::Table& table) {

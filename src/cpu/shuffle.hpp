@@ -10,7 +10,8 @@
 namespace shoal::cpu {
 
 /// Packs one track of a box whose rows are too short to copy one by one, such as (n, 1) broadcast
-/// to (n, 3). Each vector of the result is one load and one shuffle, by a table made in advance.
+/// to (n, 3). Each vector of the result is one or two loads and shuffles, by a table made in
+/// advance.
 class Shuffle {
  public:
   static constexpr Index kMaxBytes = 4096;
@@ -19,8 +20,9 @@ class Shuffle {
     Index vectors;
     /// The bytes of the source that the box spans.
     Index span;
-    /// For each vector, the byte at which it is loaded, and the lanes that it then takes.
-    std::array<std::int32_t, kMaxBytes / 16> starts;
+    /// For each vector, the bytes at which its two windows are loaded, and the lanes that it then
+    /// takes. Those of the second window are numbered on from the first's.
+    std::array<std::array<std::int32_t, 2>, kMaxBytes / 16> starts;
     alignas(64) std::array<std::byte, kMaxBytes> lanes;
   };
   using Kernel = void (*)(const Table& table, const std::byte* from, std::byte* to);

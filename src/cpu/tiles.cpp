@@ -18,15 +18,15 @@ int next_densest_axis(const Nest& nest, int track, Index floor) {
 
 }  // namespace
 
-bool Tiles::widen(int axis, Index wanted, Index most) {
+bool Tiles::widen(int axis, Index wanted, Index most, bool dense) {
   Index others = 1;
   for (int i = 0; i < nest_.rank; ++i) others *= i == axis ? 1 : steps_[i];
   const Index extent = nest_.axes[axis].extent;
   Index step = std::min({wanted, extent, most / others});
   if (step < extent) {  // Whole vectors leave the loops no tails.
-    Index multiple = kCacheLine / std::gcd(axis == 0 ? 1 : others, Index{kCacheLine});
+    Index multiple = kCacheLine / std::gcd(dense ? 1 : others, Index{kCacheLine});
     while (multiple > std::max<Index>(step, 1)) multiple /= 2;
-    step -= step % multiple;
+    if (dense || multiple * others % 16 == 0) step -= step % multiple;
   }
   steps_[axis] = std::max(steps_[axis], step);
   return steps_[axis] == extent;
@@ -34,7 +34,7 @@ bool Tiles::widen(int axis, Index wanted, Index most) {
 
 void Tiles::follow(int track, Index run, Index most) {
   int axis = next_densest_axis(nest_, track, 0);
-  while (axis >= 0 && run > 1 && widen(axis, run, most)) {
+  while (axis >= 0 && run > 1 && widen(axis, run, most, true)) {
     run = ceil_div(run, steps_[axis]);
     axis = next_densest_axis(nest_, track, std::abs(nest_.axes[axis].strides[track]));
   }
@@ -42,14 +42,31 @@ void Tiles::follow(int track, Index run, Index most) {
 
 void Tiles::fill(Index most) {
   for (int axis = 0; axis < nest_.rank; ++axis) {
-    if (!widen(axis, most, most)) break;
+    if (!widen(axis, most, most, axis == 0 || steps_[axis] > 1)) break;
   }
 }
 
+void Tiles::cross(int output, std::initializer_list<int> sources, Index run, Index element_size,
+                  Index most) {
+  // In small tiles, reading and writing alternate often enough to overlap.
+  constexpr Index kEnoughBytes = 4096;
+  const Index wanted = element_size == 1 ? 128 : (element_size == 16 ? 32 : 64);
+  // Whole rows of the output adjoin. Cut ones would each end in a part of a cache line.
+  const Index row = nest_.axes[0].extent;
+  const bool takes_rows = row * std::max<Index>(kCacheLine / element_size, 16) <= most;
+  follow(output, takes_rows ? std::max(row, wanted) : wanted, most);
+  for (const int source : sources) follow(source, run, most);
+  fill(kEnoughBytes / element_size);
+}
+
 bool Tiles::transposes(int track) const {
-  const int densest = next_densest_axis(nest_, track, 0);
-  return std::ranges::any_of(nest_.axes.begin(), nest_.axes.begin() + std::max(densest, 0),
-                             [&](const Nest::Axis& axis) { return axis.strides[track] != 0; });
+  Index widest = 0;
+  for (int axis = 0; axis < nest_.rank; ++axis) {
+    const Index stride = std::abs(nest_.axes[axis].strides[track]);
+    if (stride > 0 && stride < widest && steps_[axis] < nest_.axes[axis].extent) return true;
+    widest = std::max(widest, stride);
+  }
+  return false;
 }
 
 Index Tiles::count() const {
@@ -76,6 +93,15 @@ bool is_packed(const Nest& box, int track) {
     expected *= box.axes[axis].extent;
   }
   return true;
+}
+
+Nest track_alone(const Nest& nest, int track) {
+  Nest alone;
+  alone.origin[0] = nest.origin[track];
+  for (const auto& [extent, strides] : nest.axes) {
+    if (strides[track] != 0) alone.add({extent, {strides[track]}});
+  }
+  return alone.ordered_by(0);
 }
 
 int threads_for(const Context& ctx, Index bytes) {

@@ -7,3 +7,11 @@
 #else
 #define SHOAL_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
 #endif
+
+/// Goes before a function with long chains of dependent steps. GCC then alternates between chains,
+/// as Clang does anyway, so that the processor finds more steps that are ready.
+#ifdef __clang__
+#define SHOAL_INTERLEAVES
+#else
+#define SHOAL_INTERLEAVES [[gnu::optimize("schedule-insns", "sched-pressure")]]
+#endif

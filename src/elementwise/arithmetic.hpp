@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include "src/elementwise/complex_arithmetic.hpp"
@@ -100,8 +101,13 @@ constexpr T power(T base, T exponent) {
   return result;
 }
 
+/// Squares and square roots are correctly rounded. That of -0 is +0, and that of -inf is +inf.
 template <std::floating_point T>
 SHOAL_HOST_DEVICE T power(T base, T exponent) {
+  if (exponent == 2) return base * base;
+  if (exponent == T(0.5)) {
+    return base == -std::numeric_limits<T>::infinity() ? -base : std::sqrt(base) + 0;
+  }
   return std::pow(base, exponent);
 }
 
@@ -113,6 +119,14 @@ struct Division {
   T fmod;
 };
 
+/// `quotient` is truncated.
+template <std::integral T>
+constexpr Division<T> from_quotient(T a, T b, T quotient) {
+  const auto rest = static_cast<T>(wrapping(a) - wrapping(times(quotient, b)));
+  const bool overshot = (rest != 0) & ((rest > 0) != (b > 0));
+  return {static_cast<T>(quotient - overshot), static_cast<T>(rest + (overshot ? b : 0)), rest};
+}
+
 /// As in NumPy, division by zero gives zeros, and the lowest value divided by -1 wraps.
 template <std::integral T>
 constexpr Division<T> divide_whole(T a, T b) {
@@ -120,23 +134,23 @@ constexpr Division<T> divide_whole(T a, T b) {
   if constexpr (std::is_signed_v<T>) {
     if (b == -1) return {times(a, b), 0, 0};
   }
-  const auto quotient = static_cast<T>(a / b);
-  const auto rest = static_cast<T>(a % b);
-  const bool overshot = rest != 0 && (rest > 0) != (b > 0);
-  return {static_cast<T>(quotient - overshot), static_cast<T>(overshot ? rest + b : rest), rest};
+  return from_quotient(a, b, static_cast<T>(a / b));
 }
 
 /// The quotient comes from the exact remainder: 1 // 0.1 is 9, though 1 / 0.1 rounds to 10.
 template <std::floating_point T>
+SHOAL_HOST_DEVICE Division<T> from_fmod(T a, T b, T rest) {
+  const bool overshot = (rest != 0) & ((rest < 0) != (b < 0));
+  const T nearly_whole = (a - rest) / b - (overshot ? T(1) : T(0));
+  const T below = std::floor(nearly_whole);
+  const T whole = below + (nearly_whole - below > T(0.5) ? T(1) : T(0));
+  return {std::copysign(whole, a / b), std::copysign(rest + (overshot ? b : T(0)), b), rest};
+}
+
+template <std::floating_point T>
 SHOAL_HOST_DEVICE Division<T> divide_whole(T a, T b) {
   const T rest = std::fmod(a, b);
-  if (b == 0) return {a / b, rest, rest};
-  const bool overshot = rest != 0 && (rest < 0) != (b < 0);
-  const T nearly_whole = (a - rest) / b - static_cast<T>(overshot);
-  T whole = std::floor(nearly_whole);
-  if (nearly_whole - whole > T(0.5)) whole += 1;
-  return {whole == 0 ? std::copysign(T(0), a / b) : whole,
-          rest == 0 ? std::copysign(T(0), b) : (overshot ? rest + b : rest), rest};
+  return b == 0 ? Division<T>{a / b, rest, rest} : from_fmod(a, b, rest);
 }
 
 }  // namespace arithmetic

@@ -64,6 +64,25 @@ constexpr std::uint8_t is_nonzero(T value) {
   return value == T(0) ? 0 : 1;
 }
 
+/// From a value to a bounded number of steps of `scale`.
+template <class R>
+struct Rounding {
+  R scale;
+  R lowest;
+  R highest;
+
+  /// Modulo 2^32 or 2^64.
+  [[nodiscard]] SHOAL_HOST_DEVICE auto steps_of(R value) const {
+    using Bits = std::conditional_t<sizeof(R) == 4, std::uint32_t, std::uint64_t>;
+    const R no_fraction = R(1.5) / kEpsilon<R>;  // Adding this leaves an integer in the low bits.
+    R steps = value / scale;
+    steps = std::isnan(steps) ? 0 : steps;
+    steps = steps > lowest ? steps : lowest;
+    steps = steps < highest ? steps : highest;
+    return bits_as<Bits>(steps + no_fraction) - bits_as<Bits>(no_fraction);
+  }
+};
+
 /// The integer q stands for (q - zero_point) * scale. A scale of 0 means no quantisation.
 struct Quantizer {
   double scale = 0;
@@ -76,18 +95,16 @@ struct Quantizer {
     return static_cast<R>(value - zero_point) * static_cast<R>(scale);
   }
 
+  template <class Q, class R>
+  [[nodiscard]] constexpr Rounding<R> rounding() const {
+    return {static_cast<R>(scale), static_cast<R>(std::numeric_limits<Q>::min() - zero_point),
+            static_cast<R>(std::numeric_limits<Q>::max() - zero_point)};
+  }
+
   /// Ties go to even, values saturate, and NaN becomes the zero point.
   template <class Q, class R>
   [[nodiscard]] SHOAL_HOST_DEVICE Q quantize(R value) const {
-    constexpr R kNoFraction = R(1.5) / kEpsilon<R>;  // Adding this rounds to an integer.
-    const auto lowest = static_cast<R>(std::numeric_limits<Q>::min() - zero_point);
-    const auto highest = static_cast<R>(std::numeric_limits<Q>::max() - zero_point);
-    R steps = value / static_cast<R>(scale);
-    steps = std::isnan(steps) ? 0 : steps;
-    steps = steps > lowest ? steps : lowest;
-    steps = steps < highest ? steps : highest;
-    return static_cast<Q>(static_cast<std::int32_t>(steps + kNoFraction - kNoFraction) +
-                          zero_point);
+    return static_cast<Q>(rounding<Q, R>().steps_of(value) + zero_point);
   }
 };
 

@@ -30,6 +30,11 @@ SHOAL_HOST_DEVICE inline double only_if(bool condition, double value) {
   return bits_as<double>(bits_as<std::uint64_t>(value) & -static_cast<std::uint64_t>(condition));
 }
 
+/// `value` if `taken` is zero, and zero if that is `value`.
+SHOAL_HOST_DEVICE inline double unless_taken(double taken, double value) {
+  return bits_as<double>(bits_as<std::uint64_t>(value) ^ bits_as<std::uint64_t>(taken));
+}
+
 template <class T, class P, int Parts, class R>
 struct Accumulator {
   using Input = T;
@@ -76,9 +81,9 @@ struct WideMean : Accumulator<T, double, 3, double> {
 
   SHOAL_HOST_DEVICE static void add(State& state, T input) {
     const auto value = static_cast<double>(input);
-    const bool is_large = std::fabs(value) > kLarge;
-    add_exactly(state[0], state[1], only_if(!is_large, value));
-    state[2] += only_if(is_large, value) * kShrink;
+    const double large = only_if(std::fabs(value) > kLarge, value);
+    add_exactly(state[0], state[1], unless_taken(large, value));
+    state[2] += large * kShrink;
   }
   static constexpr double finish(const State& state, double divisor) {
     const bool is_large = state[2] != 0;
@@ -101,12 +106,12 @@ struct WideNorm : Accumulator<double, double, 4, double> {
 
   SHOAL_HOST_DEVICE static void add(State& state, double value) {
     const double size = std::fabs(value);
-    const double large = only_if(size > kLarge, size) * kShrink;
-    const double small = only_if(size < 1 / kLarge, size) * kGrow;
-    const double middling = only_if(!(size < 1 / kLarge), only_if(!(size > kLarge), size));
+    const double large = only_if(size > kLarge, size);
+    const double small = only_if(size < 1 / kLarge, size);
+    const double middling = unless_taken(large, unless_taken(small, size));
     add_exactly(state[0], state[1], middling * middling);
-    state[2] += large * large;
-    state[3] += small * small;
+    state[2] += (large * kShrink) * (large * kShrink);
+    state[3] += (small * kGrow) * (small * kGrow);
   }
   SHOAL_HOST_DEVICE static double finish(const State& state, double) {
     constexpr double kOutweighsSmall = 0x1p-800;

@@ -123,6 +123,26 @@ TEST_P(Reduce, AnyAxesAndStrides) {
   }
 }
 
+TEST_P(Reduce, EveryPlaceInARowOfBytesCounts) {
+  for (const DType dtype : {int8, uint8}) {
+    for (const Index length : {64, 131}) {
+      for (const Op* op : {&sum_op(), &min_op(), &max_op()}) {
+        // Row i has its only outlier in place i.
+        const Wide usual = range_of(dtype).first + 127;
+        const Wide outlier = usual + (op == &min_op() ? -3 : 3);
+        Values values(length * length, usual);
+        for (Index i = 0; i < length; ++i) values[i * length + i] = outlier;
+        const Held x = packed(dtype, {length, length}, values);
+        const Tensor y =
+            shoal::apply(ctx(), *op, std::array<ConstView, 1>{x}, to_options(ReduceOptions{{1}}))
+                .front();
+        const Wide others = op == &sum_op() ? usual * static_cast<Wide>(length - 1) : 0;
+        EXPECT_TRUE(match(values_of(y), Values(length, outlier + others))) << op->name;
+      }
+    }
+  }
+}
+
 TEST_P(Reduce, LargeEnoughForThreads) {
   const Index n = is_simulated() ? 2001 : 50'001;
   for (const Shape& shape :
