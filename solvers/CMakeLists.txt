@@ -14,8 +14,10 @@ target_sources(shoal PRIVATE
   cpu/factor.cpp
   cpu/inverse.cpp
   cpu/matmul.cpp
+  cpu/row_lu.cpp
   cpu/solve.cpp
   cpu/substitution.cpp
+  cpu/sweep.cpp
   cpu/tile_solver.cpp)
 shoal_cuda_sources(
   blocks/move_cuda.cu
@@ -35,7 +37,8 @@ shoal_cuda_sources(
 # and a wide load after narrow stores waits for every store in flight.
 set_source_files_properties(cpu/inverse.cpp cpu/matmul.cpp cpu/solve.cpp cpu/tile_solver.cpp
   blocks/products.cpp
-  cpu/factor.cpp cpu/substitution.cpp ../src/cpu/lanes.cpp ../src/cpu/stage.cpp
+  cpu/factor.cpp cpu/row_lu.cpp cpu/substitution.cpp cpu/sweep.cpp
+  ../src/cpu/lanes.cpp ../src/cpu/stage.cpp
   TARGET_DIRECTORY shoal PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 
 target_sources(shoal PRIVATE

@@ -1,8 +1,5 @@
 #include "solvers/cpu/careful_factor.hpp"
 
-#include <algorithm>
-#include <cmath>
-
 #include "solvers/factor_steps.hpp"
 #include "src/cpu/blas.hpp"
 
@@ -73,23 +70,9 @@ void CarefulWorker<T>::run() {
   for (Index i = 0; i < piece_.count(); ++i) piece_.report(i, careful_.run(operands_.from(i)));
 }
 
-template <class T>
-double one_norm(const Stack<const T>& a, double* sums) {
-  std::fill_n(sums, a.cols, 0.0);
-  for (Index i = 0; i < a.rows; ++i) {
-    for (Index j = 0; j < a.cols; ++j) {
-      const double real = real_part(a(i, j));
-      const double imaginary = imaginary_part(a(i, j));
-      sums[j] += kIsComplex<T> ? std::sqrt(real * real + imaginary * imaginary) : std::fabs(real);
-    }
-  }
-  return *std::max_element(sums, sums + a.cols);
-}
-
 #define SHOAL_INSTANTIATE(T)       \
   template class CarefulFactor<T>; \
-  template class CarefulWorker<T>; \
-  template double one_norm(const Stack<const T>&, double*);
+  template class CarefulWorker<T>;
 SHOAL_FOR_EACH_FLOATING_TYPE(SHOAL_INSTANTIATE)
 #undef SHOAL_INSTANTIATE
 

@@ -45,8 +45,4 @@ class CarefulWorker {
   CarefulFactor<T> careful_;
 };
 
-/// The largest column sum of the moduli. Their squares must be in the range of double.
-template <class T>
-double one_norm(const Stack<const T>& a, double* sums);
-
 }  // namespace shoal::cpu

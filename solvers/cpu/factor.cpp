@@ -13,6 +13,7 @@
 
 #include "solvers/cpu/factor_lanes-inl.hpp"
 #include "solvers/cpu/factor_tiles-inl.hpp"
+#include "solvers/cpu/lane_pivots-inl.hpp"
 #include "src/cpu/stage-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -29,44 +30,59 @@ class LaneFactor {
         recipe_(recipe_of(piece.call())),
         all_(factor_operands<T>(piece, recipe_.task)),
         n_(static_cast<int>(all_.a.rows)),
-        groups_(
-            groups_per_block<T>(factor_group_packs(n_), piece.count(), all_.a.batch_stride == 1)),
-        block_{arena.take<R>(groups_ * factor_group_packs(n_) * Pack<T>::kSize),
-               factor_group_packs(n_) * Pack<T>::kSize},
+        pitch_(recipe_.task == Task::cond ? n_ + 1 : solve_pitch(n_)),
+        groups_(LanePivots<T>::fit(
+            groups_per_block<T>(packs(), piece.count(), all_.a.batch_stride == 1))),
+        block_{arena.take<R>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
+        pivots_(all_.pivots, groups_, arena),
         input_(all_.a, arena),
         output_(all_.a, arena),
-        doubted_(arena.take<Index>(groups_ * kLanes<T> + 1)),
+        doubted_(arena.take<Index>(groups_ * kLanes<T>)),
         result_(Stack<T>::row_major(arena.take<T>(Index{n_} * n_), n_, n_)),
         careful_(recipe_, n_, 0, arena) {}
 
   void run() {
     const Stack<const T> a = oriented(all_.a);
     const Stack<T> x = oriented(all_.x);
-    const bool stores = !recipe_.finds_determinant();
-    input_.bind(a, solve_pitch(n_), n_ <= kMaxStreamingSize);
-    if (stores) output_.bind(x, solve_pitch(n_), n_ <= kMaxStreamingSize);
+    const bool streaming = n_ <= kMaxStreamingSize;
+    const Index upper = CholeskyGroup<T, int>::upper_pack(n_);
+    input_.bind(a, pitch_, streaming, recipe_.is_hermitian() ? upper : 0);
+    if (stores()) output_.bind(x, pitch_, streaming, recipe_.task == Task::cholesky ? upper : 0);
+    if (recipe_.task == Task::lu) pivots_.bind();
     const Index capacity = groups_ * kLanes<T>;
     Prefetch prefetch;
-    prefetch.add(a, capacity, groups_ * n_);
-    prefetch.add(x, capacity, groups_ * n_);
-    if (recipe_.task == Task::lu) prefetch.add(all_.pivots, capacity, groups_ * n_);
     for (Index first = 0; first < piece_.count(); first += capacity) {
       const Index count = std::min(capacity, piece_.count() - first);
       prefetch.start_at(first + capacity);
-      input_.load(a.from(first), count, block_);
+      input_.load(a.from(first), count, block_, &prefetch);
       doubts_ = 0;
-      const auto work = [&](auto n) SHOAL_INLINE_LAMBDA {
-        recipe_.is_hermitian() ? work_on<CholeskyGroup>(n, count, prefetch)
-                               : work_on<LuGroup>(n, count, prefetch);
-      };
-      with_tiny_size<T>(n_, work);
-      if (recipe_.finds_determinant()) store_determinants(first, count);
+      if (recipe_.task == Task::cond) {
+        work_on<ConditionGroup>(n_, count, prefetch);
+        store_conditions(first, count, prefetch);
+      } else {
+        with_tiny_size<T>(n_, [&](auto n) SHOAL_INLINE_LAMBDA {
+          recipe_.is_hermitian() ? work_on<CholeskyGroup>(n, count, prefetch)
+                                 : work_on<LuGroup>(n, count, prefetch);
+        });
+      }
+      if (recipe_.task == Task::lu) store_pivots(first, count, prefetch);
+      if (recipe_.finds_determinant()) store_determinants(first, count, prefetch);
       for (Index i = 0; i < doubts_; ++i) redo(first, doubted_[i]);
-      if (stores) output_.store(x.from(first), count, block_);
+      if (stores()) output_.store(x.from(first), count, block_, &prefetch);
+      if (first > 0 || streaming) continue;
+      prefetch.add(a, capacity, prefetch.ticks());
+      prefetch.add(x, capacity, prefetch.ticks());
     }
   }
 
  private:
+  [[nodiscard]] Index packs() const {
+    return recipe_.task == Task::cond ? ConditionGroup<T, int>::packs(n_) : factor_group_packs(n_);
+  }
+
+  /// Whether the result is a matrix.
+  [[nodiscard]] bool stores() const { return recipe_.task == Task::lu || recipe_.is_hermitian(); }
+
   template <class U>
   [[nodiscard]] Stack<U> oriented(const Stack<U>& stack) const {
     return recipe_.transposed ? stack.transposed() : stack;
@@ -77,67 +93,68 @@ class LaneFactor {
     const Recipe recipe = recipe_;
     eliminate_block<T>(
         block_, count, n, prefetch,
-        [&](R* data) SHOAL_INLINE_LAMBDA { return Group<T, Size>(data, n, recipe); },
+        [&](R* data) SHOAL_INLINE_LAMBDA { return Group<T, Size>(data, n, recipe, prefetch); },
         [&](Index matrix) { doubted_[doubts_++] = matrix; });
-    if constexpr (std::is_same_v<Group<T, Size>, LuGroup<T, Size>>) {
-      if (recipe.task == Task::lu) store_pivots(n, count);
-    }
   }
 
-  template <class Size>
-  HWY_INLINE void store_pivots(Size n, Index count) {
-    const Stack<std::int32_t> pivots = all_.pivots.from(stored_);
-    const LaneBlock<T> rows{LuGroup<T, Size>(block_.data, n, recipe_).pivot_rows().data,
-                            block_.step};
-    for (Index i = 0; i < count; ++i) {
-      const R* const lane = rows.group(i / kLanes<T>) + i % kLanes<T>;
-      repeat(0, n, [&](int k) SHOAL_INLINE_LAMBDA {
-        pivots.from(i)(k, 0) = static_cast<std::int32_t>(lane[k * kLanes<T>]) + 1;
-      });
+  void store_pivots(Index first, Index count, Prefetch& prefetch) const {
+    const int n = n_;
+    for (Index g = 0; g * kLanes<T> < count; ++g) {
+      const LaneValues<T> rows =
+          LuGroup<T, int>(block_.group(g), n, recipe_, prefetch).pivot_rows();
+      const auto pivots = pivots_.group(g);
+      for (int k = 0; k < n; ++k) pivots.set(k, rows.get(k));
     }
-    stored_ += count;
+    pivots_.store(all_.pivots.from(first), count);
   }
 
-  void store_determinants(Index first, Index count) {
-    const LuGroup<T, int> group(block_.data, n_, recipe_);
+  void store_determinants(Index first, Index count, Prefetch& prefetch) {
     const Task task = recipe_.task;
     const Stack<T> values = all_.x.from(first);
     const Stack<R> logarithms = all_.real.from(first);
-    doubted_[doubts_] = count;
-    const Index* next_doubt = doubted_;
-    for (Index i = 0; i < count; ++i) {
-      if (i == *next_doubt) {
-        ++next_doubt;
-        continue;
+    for (Index start = 0; start < count; start += kLanes<T>) {
+      const LuGroup<T, int> group(block_.group(start / kLanes<T>), n_, recipe_, prefetch);
+      const Index lanes = std::min<Index>(kLanes<T>, count - start);
+      const bool packed = task == Task::det && values.batch_stride == 1 && lanes == kLanes<T>;
+      if (packed && group.store_determinants(values.data + start)) continue;
+      for (Index lane = 0, i = start; lane < lanes; ++lane, ++i) {
+        if (doubts_ > 0 && std::binary_search(doubted_, doubted_ + doubts_, i)) continue;
+        const Determinant<T> found{get_lane<T>(group.mantissa() + lane),
+                                   static_cast<Index>(group.exponent().data[lane])};
+        if (!found.store(task, values.from(i).data, logarithms.from(i).data))
+          piece_.report(first + i, Status::non_finite);
       }
-      const Index lane = i / kLanes<T> * block_.step + i % kLanes<T>;
-      const Determinant<T> found{get_lane<T>(group.mantissa() + lane),
-                                 static_cast<Index>(group.exponent().data[lane])};
-      if (!found.store(task, values.from(i).data, logarithms.from(i).data))
-        piece_.report(first + i, Status::non_finite);
+    }
+  }
+
+  void store_conditions(Index first, Index count, Prefetch& prefetch) const {
+    const R* const found = ConditionGroup<T, int>(block_.data, n_, recipe_, prefetch).result().data;
+    const Stack<R> conditions = all_.real.from(first);
+    for (Index i = 0; i < count; ++i) {
+      *conditions.from(i).data = found[i / kLanes<T> * block_.step + i % kLanes<T>];
     }
   }
 
   HWY_NOINLINE void redo(Index first, Index matrix) {
     FactorOperands<T> one = all_.from(first + matrix);
-    if (!recipe_.finds_determinant()) one.x = result_;
+    if (stores()) one.x = result_;
     piece_.report(first + matrix, careful_.run(one));
-    if (!recipe_.finds_determinant()) block_.set_matrix(matrix, solve_pitch(n_), oriented(result_));
+    if (stores()) block_.set_matrix(matrix, pitch_, oriented(result_));
   }
 
   Piece& piece_;
   Recipe recipe_;
   FactorOperands<T> all_;
   int n_;
+  int pitch_;
   Index groups_;
   LaneBlock<T> block_;
+  LanePivots<T> pivots_;
   LaneOperand<T> input_;
   LaneOperand<T> output_;
   /// The matrices of the block that the lanes would not vouch for, in order.
   Index* doubted_;
   Index doubts_ = 0;
-  /// The matrices whose pivots have been written.
-  Index stored_ = 0;
   Stack<T> result_;
   CarefulFactor<T> careful_;
 };
@@ -158,10 +175,7 @@ class TileFactor {
         careful_(recipe_, all_.a.rows, 0, arena) {}
 
   void run() {
-    const Index ticks = std::max<Index>(Kernel::ticks(all_.a.rows), 1);
     Prefetch prefetch;
-    prefetch.add(all_.a, group_, group_ * ticks);
-    if (all_.x.rows > 1) prefetch.add(all_.x, group_, group_ * ticks, -group_);
     for (Index first = 0; first < piece_.count(); first += group_) {
       const Index count = std::min(group_, piece_.count() - first);
       FactorOperands<T> staged = all_.from(first);
@@ -173,6 +187,9 @@ class TileFactor {
         if (!kernel_.run(one, prefetch)) piece_.report(first + i, careful_.run(one));
       }
       x_.write(first, count);
+      if (first > 0) continue;
+      prefetch.add(all_.a, group_, prefetch.ticks());
+      if (all_.x.rows > 1) prefetch.add(all_.x, group_, prefetch.ticks(), -group_);
     }
   }
 
@@ -190,10 +207,13 @@ class TileFactor {
 /// Where tiles overtake lanes, as measured.
 template <class T>
 int max_lane_size(const Recipe& recipe) {
-  if (recipe.task == Task::cond) return 0;
-  if (recipe.is_hermitian() || sizeof(T) == 4) return kMaxLaneSize;
-  if (recipe.task == Task::lu) return sizeof(T) == 8 ? 28 : 22;
-  return sizeof(T) == 8 ? kMaxLaneSize : 28;
+  constexpr bool kNarrow = sizeof(T) == 4;
+  constexpr bool kWide = sizeof(T) == 16;
+  if (recipe.task == Task::cond) return kNarrow ? 28 : sizeof(Real<T>) == 4 ? 24 : 20;
+  if (recipe.is_hermitian()) return kMaxLaneTriangle<T>;
+  if (kNarrow) return kMaxLaneSize;
+  if (recipe.task == Task::lu) return kWide ? 21 : 28;
+  return kWide ? 28 : kMaxLaneSize;
 }
 
 template <class T>

@@ -1,4 +1,4 @@
-// LU and Cholesky of one matrix in a tile, by panels and sweeps, or by LAPACK if it is large.
+// LU and Cholesky of one matrix in a tile, by RowLu and sweeps, or by LAPACK if it is large.
 // Operands have contiguous lines. Each call returns whether it vouches for the result, and writes
 // nothing unless it does.
 
@@ -10,13 +10,13 @@
 #endif
 
 #include <algorithm>
-#include <cmath>
+#include <array>
+#include <limits>
 
 #include "solvers/cpu/careful_factor.hpp"
 #include "solvers/cpu/sweep-inl.hpp"
 #include "solvers/cpu/tile_solver-inl.hpp"
 #include "solvers/determinant.hpp"
-#include "solvers/singularity.hpp"
 #include "src/cpu/blas.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -47,39 +47,47 @@ class TileLu {
  public:
   TileLu(int n, const Recipe& recipe, Arena& arena)
       : recipe_(recipe),
-        a_(Tile<T>::take(n, n, arena)),
-        order_(n, arena),
-        panels_(n, arena, &order_),
-        by_row_(arena.take<R>(round_up(n, kWidth))),
-        by_column_(arena.take<R>(n)) {}
+        own_(n <= kMaxOwnFactor),
+        lu_(own_ ? n : 0, 0, arena),
+        a_(Tile<T>::take(n, own_ ? 0 : n + 1, arena)),
+        pivots_(arena.take<int>(n)),
+        scales_(arena.take<R>(round_up(n, kWidth))),
+        weights_(arena.take<R>(n)) {}
 
-  static Index ticks(Index n) { return Panels<T>::ticks(n, n, false); }
-  static bool can_write(const Stack<T>& x) { return x.col_stride == 1; }
+  static bool can_write(const Stack<T>& x) {
+    return x.rows > kMaxOwnFactor ? x.has_contiguous_lines() : x.col_stride == 1;
+  }
 
   bool run(const FactorOperands<T>& operands, Prefetch& prefetch) {
-    const int n = a_.rows;
-    load_tile(operands.a, a_, recipe_.finds_determinant() ? by_row_ : nullptr);
-    if (recipe_.shifts) shift();
-    if (recipe_.finds_determinant()) {
-      row_sizes_to_scales(a_, by_row_);
-      scale_tile(a_, n, by_row_, by_column_);
+    const bool determinant = recipe_.finds_determinant();
+    if (own_) {
+      lu_.load(operands.a, {}, determinant ? scales_ : nullptr, determinant, prefetch);
+      if (recipe_.shifts) shift(lu_.transposed());
+      lu_.factor(!determinant, prefetch);
+    } else if (!factor_with_lapack(operands.a)) {
+      return false;
     }
-    order_.reset();
-    if (n > kMaxOwnFactor) {
-      as_array(a_, [&](T* a, int lda) { return Blas<T>::getrf(n, a, lda, order_.pivots()), true; });
-    } else {
-      factor_in_panels(panels_, a_, prefetch);
+    const Tile<T> diagonal = own_ ? lu_.diagonal() : a_.from_column(a_.rows);
+    const int* const pivots = own_ ? lu_.pivots() : pivots_;
+    for (int block = 0; block < diagonal.blocks; ++block) {
+      const Pack<T> values = diagonal.get(block, 0);
+      if (!hn::AllTrue(Tag<T>(), determinant ? has_reciprocal(values, kLeastScaledPivot<T>)
+                                             : has_reciprocal(values))) {
+        return false;
+      }
     }
-    if (recipe_.finds_determinant()) return store_determinant(operands);
-    if (!finish_factors()) return false;
-    store_factors(operands.x);
-    for (int k = 0; k < n; ++k) operands.pivots(k, 0) = order_.pivots()[k];
+    if (determinant) {
+      return determinant_of(diagonal, pivots)
+          .store(recipe_.task, operands.x.data, operands.real.data);
+    }
+    own_ ? lu_.store_factors(operands.x, prefetch) : store_tile(a_, operands.x);
+    const Stack<std::int32_t> to = operands.pivots;
+    for (int k = 0; k < to.rows; ++k) to(k, 0) = pivots[k];
     return true;
   }
 
  private:
-  void shift() const {
-    const Tile<T> a = a_;
+  void shift(const Tile<T> a) const {
     const Pack<T> alpha = Pack<T>::all(recipe_.alpha.as<T>());
     const Pack<T> beta = Pack<T>::all(recipe_.beta.as<T>());
     for (int col = 0; col < a.rows; ++col) {
@@ -91,69 +99,59 @@ class TileLu {
     }
   }
 
-  [[nodiscard]] HWY_INLINE Pack<T> pivot(int k) const {
-    return Pack<T>::broadcast(a_.column(k) + Tile<T>::offset(order_.row_at(k)));
-  }
-
-  bool store_determinant(const FactorOperands<T>& operands) const {
-    Determinant<T> product;
-    for (int k = 0; k < a_.rows; ++k) {
-      if (!hn::AllTrue(Tag<T>(), has_reciprocal(pivot(k), kLeastScaledPivot<T>))) return false;
-      const T value = entry_of(a_, order_.row_at(k), k);
-      product.mantissa *= order_.pivots()[k] == k + 1 ? value : -value;
-      if (k % 2 == 1) product.multiply(1);  // Two such pivots cannot take it out of range.
-      product.exponent -= exponent_of(by_row_[k]);
-    }
-    // LAPACK may skip the products with zero that take NaN to a pivot.
-    if (a_.rows > kMaxOwnFactor && !is_finite(operands.a)) return false;
-    return product.store(recipe_.task, operands.x.data, operands.real.data);
-  }
-
-  /// Divides L's columns by their pivots, which the panels have not.
-  bool finish_factors() const {
+  /// Copies the diagonal to the column after the factors. Returns whether they are finite: LAPACK
+  /// may skip the products with zero that take NaN to a pivot.
+  bool factor_with_lapack(const Stack<const T>& matrix) const {
     const Tile<T> a = a_;
-    const bool divides = a.rows <= kMaxOwnFactor;
-    for (int row = 0; row < a.blocks * kWidth; ++row) {
-      by_row_[row] = static_cast<R>(row < a.rows && divides ? order_.place_of(row) : 0);
+    const int n = a.rows;
+    load_tile(matrix, a, scales_);
+    if (recipe_.shifts) shift(a);
+    if (recipe_.finds_determinant()) {
+      row_sizes_to_scales(a, scales_);
+      scale_tile(a, n, scales_, weights_);
     }
-    Mask<T> sound = hn::FirstN(Tag<T>(), kWidth);
+    as_array(a,
+             [&](T* elements, int lda) { return Blas<T>::getrf(n, elements, lda, pivots_), true; });
+    Pack<T>::all(1).store(a.at(a.blocks - 1, n));
     auto watch = hn::Zero(Tag<T>());
-    for (int col = 0; col < a.rows; ++col) {
-      sound = hn::And(sound, has_reciprocal(pivot(col)));
-      const Pack<T> reciprocal = negate(negative_reciprocal(pivot(col)));
+    for (int col = 0; col < n; ++col) {
+      set_lane(a.column(n) + Tile<T>::offset(col), entry_of(a, col, col));
       auto in_column = hn::Zero(Tag<T>());
-      for (Index block = 0; block < a.blocks; ++block) {
-        const auto below =
-            hn::Gt(hn::Load(Tag<T>(), by_row_ + block * kWidth), splat<T>(static_cast<R>(col)));
-        const Pack<T> values = a.get(block, col);
-        in_column = watch_finite(in_column, values);
-        select(below, mul(values, reciprocal), values).store(a.at(block, col));
-      }
+      for (int block = 0; block < a.blocks; ++block)
+        in_column = watch_finite(in_column, a.get(block, col));
       watch = hn::Add(watch, in_column);
     }
-    return hn::AllTrue(Tag<T>(), hn::And(sound, hn::Eq(watch, hn::Zero(Tag<T>()))));
+    return hn::AllTrue(Tag<T>(), hn::Eq(watch, hn::Zero(Tag<T>())));
   }
 
-  void store_factors(const Stack<T> x) const {
-    const Tile<T> a = a_;
-    for (int block = 0; block < a.blocks; ++block) {
-      Lines<R> lines;
-      for (int lane = 0; lane < kWidth; ++lane) {
-        lines[lane] = reals(&x(order_.place_of(std::min(block * kWidth + lane, a.rows - 1)), 0));
-      }
-      const R* const source = a.at(block, 0);
-      write_across<R>(lines, x.cols * kParts<T>, [&](Index i) SHOAL_INLINE_LAMBDA {
-        return hn::Load(Tag<T>(), source + a.along_row(i));
-      });
+  Determinant<T> determinant_of(const Tile<T> diagonal, const int* pivots) const {
+    LaneProduct<T> lanes;
+    for (int block = 0; block < diagonal.blocks; ++block) {
+      lanes.mantissa = mul(lanes.mantissa, diagonal.get(block, 0));
+      lanes.normalise();
+      lanes.divide_by_power(hn::IfThenElse(diagonal.real_rows(block),
+                                           LaneValues<T>{scales_}.get(block), splat<T>(1)));
     }
+    HWY_ALIGN std::array<T, kWidth> mantissas;
+    lanes.mantissa.store_elements(mantissas.data());
+    Determinant<T> product;
+    for (const T mantissa : mantissas) product.mantissa *= mantissa;
+    product.exponent = static_cast<Index>(hn::GetLane(hn::SumOfLanes(Tag<T>(), lanes.exponent)));
+    int exchanges = 0;
+    for (int k = 0; k < diagonal.rows; ++k) exchanges += pivots[k] == k + 1 ? 0 : 1;
+    product.multiply(static_cast<R>(1 - exchanges % 2 * 2));
+    return product;
   }
 
   const Recipe& recipe_;
+  bool own_;
+  RowLu<T> lu_;
+  /// For LAPACK.
   Tile<T> a_;
-  Interchanges order_;
-  Panels<T> panels_;
-  R* by_row_;
-  R* by_column_;
+  int* pivots_;
+  /// Of the rows and the columns, for a determinant.
+  R* scales_;
+  R* weights_;
 };
 
 template <class T>
@@ -169,112 +167,113 @@ class TileCholesky {
         a_(Tile<T>::take(n, n, arena)),
         y_(Tile<T>::take(n, recipe.inverts() && n <= kMaxOwnFactor ? n : 0, arena)),
         reciprocals_(Tile<T>::take(n, 1, arena)),
-        given_(arena.take<R>(n)),
-        roots_(arena.take<R>(n)) {}
+        given_(arena.take<R>(n)) {}
 
-  static Index ticks(Index n) {
-    Index count = 0;
-    for (Index j = 0; j < n; j += kStep) {
-      const Index chunks =
-          ceil_div<Index>(ceil_div<Index>(n, kWidth) - j / kWidth, Sweep<T>::kBlocks);
-      count += chunks * (ceil_div<Index>(j, Sweep<T>::kTickEvery) + std::min<Index>(kStep, n - j));
-    }
-    return count;
-  }
   static bool can_write(const Stack<T>& x) { return x.has_contiguous_lines(); }
 
   bool run(const FactorOperands<T>& operands, Prefetch& prefetch) {
-    const int n = a_.rows;
-    load_tile<T>(recipe_.transposed ? operands.a.transposed() : operands.a, a_, nullptr);
-    for (int k = 0; k < n; ++k) given_[k] = diagonal(k);
-    if (n <= kMaxOwnFactor) {
-      const Sweep<T> sweep{a_, a_, a_, reciprocals_, roots_};
-      for (int j = 0; j < n; j += kStep)
-        sweep.step(j, 1, j / kWidth, a_.blocks, 0, j, false, Ending::factor, prefetch);
-    } else {
-      keep_lower(given_);
-      if (!as_array(a_, [&](T* a, int lda) { return Blas<T>::potrf(n, a, lda); })) return false;
-      for (int k = 0; k < n; ++k) roots_[k] = diagonal(k);
-    }
-    // A value that is not finite always reaches the diagonal.
-    for (int k = 0; k < n; ++k) {
-      if (!(roots_[k] * roots_[k] > kTrustedMargin<T> * given_[k])) return false;
-    }
-    if (!recipe_.inverts()) {
-      keep_lower(roots_);
-    } else if (!invert()) {
+    const Tile<T> a = a_;
+    R* const given = given_;
+    load_region<T>(recipe_.transposed ? operands.a.transposed() : operands.a, a, Region::lower,
+                   prefetch);
+    for (int k = 0; k < a.rows; ++k) given[k] = diagonal(a, k);
+    if (a.rows <= kMaxOwnFactor) {
+      Sweep<T>{a, a, a, reciprocals_}.factor(prefetch);
+    } else if (!factor_with_lapack()) {
       return false;
     }
-    store_tile(a_, recipe_.transposed ? operands.x.transposed() : operands.x);
+    // A value that is not finite always reaches the diagonal. A huge one has no exact reciprocal.
+    for (int k = 0; k < a.rows; ++k) {
+      const R pivot = diagonal(a, k) * diagonal(a, k);
+      if (!(pivot > kTrustedMargin<T> * given[k] && pivot < 1 / std::numeric_limits<R>::min()))
+        return false;
+    }
+    if (recipe_.inverts() && !invert(prefetch)) return false;
+    store_region(a, recipe_.transposed ? operands.x.transposed() : operands.x,
+                 recipe_.inverts() ? Region::whole : Region::lower, prefetch);
     return true;
   }
 
  private:
-  [[nodiscard]] HWY_INLINE R diagonal(int k) const { return a_.column(k)[Tile<T>::offset(k)]; }
+  static HWY_INLINE R diagonal(const Tile<T> a, int k) { return a.column(k)[Tile<T>::offset(k)]; }
 
-  static HWY_INLINE void clear(const Tile<T> a, int col, int blocks) {
-    for (int block = 0; block < blocks; ++block) Pack<T>::all(0).store(a.at(block, col));
+  static HWY_INLINE void clear(const Tile<T> a, int col, int first_block, int last_block) {
+    for (int block = first_block; block < last_block; ++block)
+      Pack<T>::all(0).store(a.at(block, col));
   }
 
-  /// Clears the upper triangle, and sets the diagonal.
-  void keep_lower(const R* values) const {
+  [[nodiscard]] bool factor_with_lapack() const {
     const Tile<T> a = a_;
-    const Vec<T> lanes = hn::Iota(Tag<T>(), 0);
     for (int col = 0; col < a.rows; ++col) {
-      const int block = col / kWidth;
-      const Vec<T> lane = splat<T>(static_cast<R>(col % kWidth));
-      clear(a, col, block);
-      const Pack<T> above =
-          real_pack<T>(hn::IfThenElseZero(hn::Eq(lanes, lane), splat<T>(values[col])));
-      select(hn::Gt(lanes, lane), a.get(block, col), above).store(a.at(block, col));
+      for (int row = col / kWidth * kWidth; row <= col; ++row) {
+        set_lane(a.column(col) + Tile<T>::offset(row), T{row == col ? given_[col] : 0});
+      }
     }
+    return as_array(a, [&](T* elements, int lda) { return Blas<T>::potrf(a.rows, elements, lda); });
   }
 
   /// The inverse is Y Y^H, where Y L^H = I.
-  bool invert() const {
+  bool invert(Prefetch& prefetch) const {
     const Tile<T> a = a_;
+    const Tile<T> y = y_;
     const int n = a.rows;
-    R sign = 1;
     if (n > kMaxOwnFactor) {
       as_array(a, [&](T* elements, int lda) { return Blas<T>::potri(n, elements, lda), true; });
     } else {
-      Prefetch idle;
       for (int col = 0; col < n; ++col) {
-        clear(y_, col, a.blocks);
-        y_.column(col)[Tile<T>::offset(col)] = 1;
+        clear(y, col, 0, std::min(col / kWidth + kStepBlocks, a.blocks));
+        y.column(col)[Tile<T>::offset(col)] = 1;
       }
-      const Sweep<T> solve{y_, y_, a, reciprocals_};
+      const Sweep<T> solve{y, y, a, reciprocals_, true};
       for (int j = 0; j < n; j += kStep)
-        solve.step(j, 1, 0, j / kWidth + 1, 0, j, true, Ending::substitute, idle);
-      for (int col = 0; col < n; ++col) clear(a, col, a.blocks);
-      const Sweep<T> square{a, y_, y_, reciprocals_};
+        solve.step(j, 0, j / kWidth + 1, 0, j, Ending::forward, prefetch);
+      for (int col = 0; col < n; ++col) clear(a, col, col / kWidth, a.blocks);
+      const Sweep<T> square{a, y, y, reciprocals_, true};
       for (int j = 0; j < n; j += kStep)
-        square.step(j, 1, j / kWidth, a.blocks, j, n, true, Ending::none, idle);
-      sign = -1;
+        square.step(j, j / kWidth, a.blocks, j, n, Ending::none, prefetch);
+      for (int col = 0; col < n; ++col) {
+        for (int block = col / kWidth; block < a.blocks; ++block)
+          negate(a.get(block, col)).store(a.at(block, col));
+      }
     }
+    mirror();
     R weight = 0;
-    for (int col = 0; col < n; ++col) {
-      for (int block = col / kWidth; block < a.blocks; ++block)
-        scale(a.get(block, col), splat<T>(sign)).store(a.at(block, col));
-      R* const column = a.column(col);
-      for (int row = 0; row < col; ++row) {
-        T value = entry_of(a, col, row);
-        if constexpr (kIsComplex<T>) value = std::conj(value);
-        set_lane(column + Tile<T>::offset(row), value);
-      }
-      set_lane(column + Tile<T>::offset(col), T{diagonal(col)});
-      weight += given_[col] * diagonal(col);
-    }
+    for (int k = 0; k < n; ++k) weight += given_[k] * diagonal(a, k);
     return weight * kTrustedMargin<T> < 1;
+  }
+
+  /// Makes the tile Hermitian, from its lower triangle.
+  void mirror() const {
+    const Tile<T> a = a_;
+    const Vec<T> lanes = hn::Iota(Tag<T>(), 0);
+    HWY_ALIGN std::array<R, kWidth * Pack<T>::kSize> memory;
+    const LaneMatrix<T> turned{memory.data(), 1};
+    for (int block = 0; block < a.blocks; ++block) {
+      for (int other = 0; other <= block; ++other) {
+        read_across<R>(
+            lines_from<const R>(a.at(block, other * kWidth), a.column_size(), a.rows_in(other)),
+            Fixed<Pack<T>::kSize>(), [&](Index i, Vec<T> values) SHOAL_INLINE_LAMBDA {
+              hn::Store(values, Tag<T>(), turned.at(i % kWidth, 0) + i / kWidth * kWidth);
+            });
+        for (int lane = 0; lane < a.rows_in(block); ++lane) {
+          R* const place = a.at(other, block * kWidth + lane);
+          Pack<T> values = conjugate(turned.get(lane, 0));
+          if (other == block) {
+            values = select(hn::Lt(lanes, row_number<T>(lane)), values, Pack<T>::load(place));
+            values = select(is_row<T>(lanes, lane), real_pack<T>(values.part[0]), values);
+          }
+          values.store(place);
+        }
+      }
+    }
   }
 
   const Recipe& recipe_;
   Tile<T> a_;
   Tile<T> y_;
   Tile<T> reciprocals_;
-  /// The diagonals of the matrix and of its factor.
+  /// The diagonal of the matrix.
   R* given_;
-  R* roots_;
 };
 
 /// The condition number, from the inverse.
@@ -284,26 +283,46 @@ class TileCondition {
   TileCondition(int n, const Recipe&, Arena& arena)
       : solver_(n, 0, arena),
         inverse_(Stack<T>::row_major(arena.take<T>(Index{n} * n), n, n)),
-        sums_(arena.take<double>(n)) {}
+        rows_(Tile<T>::take(n, kStrip + 1, arena)) {}
 
-  static Index ticks(Index n) { return Panels<T>::ticks(n, n, true); }
   static bool can_write(const Stack<T>&) { return true; }
 
   bool run(const FactorOperands<T>& operands, Prefetch& prefetch) {
     if (solver_.invert(operands.a, prefetch) == Verdict::unusable) return false;
     solver_.store_inverse(inverse_);
-    const double norm = one_norm(operands.a, sums_);
-    const double inverse_norm = one_norm<T>(inverse_, sums_);
-    // Beyond these, the squares in a modulus may have left the range.
-    const auto is_moderate = [](double value) { return value > 0x1p-400 && value < 0x1p400; };
-    *operands.real.data = static_cast<Real<T>>(std::max(norm * inverse_norm, 1.0));
-    return is_moderate(norm) && is_moderate(inverse_norm);
+    const Vec<T> norm = one_norm(operands.a);
+    const Vec<T> inverse_norm = one_norm(inverse_);
+    *operands.real.data = std::max<Real<T>>(hn::GetLane(hn::Mul(norm, inverse_norm)), 1);
+    return hn::AllTrue(Tag<T>(),
+                       hn::And(is_moderate_norm<T>(norm), is_moderate_norm<T>(inverse_norm)));
   }
 
  private:
+  static constexpr int kStrip = 16;
+
+  /// The largest column sum, in every lane.
+  [[nodiscard]] HWY_NOINLINE Vec<T> one_norm(const Stack<const T>& a) const {
+    const Tile<T> rows = rows_;
+    const LaneValues<T> sums{rows.column(kStrip)};
+    for (int block = 0; block < rows.blocks; ++block) sums.set(block, hn::Zero(Tag<T>()));
+    for (Index first = 0; first < a.rows; first += kStrip) {
+      const Index count = std::min<Index>(kStrip, a.rows - first);
+      load_tile<T>(a.transposed().columns(first, count), rows, nullptr);
+      for (int block = 0; block < rows.blocks; ++block) {
+        Vec<T> sum = moduli(rows.get(block, 0));
+        for (Index i = 1; i < count; ++i) sum = hn::Add(sum, moduli(rows.get(block, i)));
+        sums.set(block, hn::Add(sums.get(block), sum));
+      }
+    }
+    Vec<T> largest = sums.get(0);
+    for (int block = 1; block < rows.blocks; ++block) largest = hn::Max(largest, sums.get(block));
+    return hn::MaxOfLanes(Tag<T>(), largest);
+  }
+
   TileSolver<T> solver_;
   Stack<T> inverse_;
-  double* sums_;
+  /// A strip of rows as its columns, and then their sums.
+  Tile<T> rows_;
 };
 
 }  // namespace shoal::cpu::HWY_NAMESPACE

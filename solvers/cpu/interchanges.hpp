@@ -6,7 +6,7 @@
 
 namespace shoal::cpu {
 
-/// Where LAPACK's exchanges would have put the rows of a matrix whose rows do not move.
+/// Where LAPACK's exchanges would have put the rows of a panel, which do not move.
 class Interchanges {
  public:
   Interchanges(int n, Arena& arena)
@@ -31,11 +31,17 @@ class Interchanges {
     places_[row] = step;
   }
 
-  [[nodiscard]] int size() const { return n_; }
+  /// Notes that the exchange of a step has been made, and returns its other place. Choices can go
+  /// on once all have been.
+  int settle(int step) {
+    const int place = pivots_[step] - 1;
+    rows_[place] = places_[place] = place;
+    return place;
+  }
+
   /// As LAPACK gives them, counted from 1.
   [[nodiscard]] int* pivots() const { return pivots_; }
   [[nodiscard]] int row_at(int place) const { return rows_[place]; }
-  [[nodiscard]] int place_of(int row) const { return places_[row]; }
 
  private:
   int n_;

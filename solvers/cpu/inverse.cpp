@@ -122,7 +122,7 @@ class TileInverse {
         a_(a, a.has_contiguous_lines() ? 0 : group_, arena),
         x_(x, x.col_stride == 1 ? 0 : group_, arena),
         careful_(piece, 0, arena) {
-    const Index ticks = Panels<T>::ticks(a.rows, a.cols, true);
+    const Index ticks = Panels<T>::ticks(a.rows);
     prefetch_.add(a, group_, group_ * ticks);
     prefetch_.add(x, group_, group_ * ticks, -group_);
   }

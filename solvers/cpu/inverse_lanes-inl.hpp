@@ -108,7 +108,7 @@ HWY_NOINLINE Index invert_packed(const T* a, T* x, Index count) {
     T* const to = x + done * kLength;
     HWY_ALIGN std::array<std::array<T, Group::packs(N) * Pack<T>::kSize>, kWays> memory;
     each_way([&](int way) SHOAL_INLINE_LAMBDA {
-      prefetch_ahead<kGroupSize * sizeof(T)>(from + way * kGroupSize);
+      prefetch_ahead<kGroupSize * sizeof(T), Cache::l1>(from + way * kGroupSize);
       read_across<T>(lines_from(from + way * kGroupSize, kLength, kLanes<T>), Fixed<kLength>(),
                      [&](Index i, Vec<T> values) SHOAL_INLINE_LAMBDA {
                        hn::Store(values, Tag<T>(), &memory[way][slot(i)]);
@@ -116,7 +116,7 @@ HWY_NOINLINE Index invert_packed(const T* a, T* x, Index count) {
     });
     repeat(0, Fixed<N>(), [&](int k) SHOAL_INLINE_LAMBDA {
       each_way([&](int way) SHOAL_INLINE_LAMBDA {
-        if (k == N / 2) prefetch_ahead<kGroupSize * sizeof(T)>(to + way * kGroupSize);
+        if (k == N / 2) prefetch_ahead<kGroupSize * sizeof(T), Cache::l1>(to + way * kGroupSize);
         Group(memory[way].data(), {}).step(k);
       });
     });

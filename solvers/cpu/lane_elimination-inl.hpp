@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <type_traits>
 
 #include "solvers/cpu/rebalance-inl.hpp"
@@ -20,8 +21,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
 
-/// No op uses lanes for a larger n. Up to it, they beat panels at LU.
+/// No elimination with pivots uses lanes for a larger n.
 inline constexpr int kMaxLaneSize = 32;
+
+/// Without a search for pivots, single precision goes further: its tiles are mostly padding.
+template <class T>
+inline constexpr int kMaxLaneTriangle = sizeof(Real<T>) == sizeof(float) ? 40 : kMaxLaneSize;
 
 /// Up to this n, moving a matrix costs more than the arithmetic on it.
 inline constexpr int kMaxStreamingSize = 4;
@@ -141,9 +146,20 @@ struct LanePivot {
   Pack<T> value;
 };
 
+/// A row's number, or n, in every lane. To load it takes less than to convert it.
+template <class T>
+HWY_INLINE Vec<T> row_number(int row) {
+  static constexpr auto kNumbers = [] {
+    std::array<Real<T>, kMaxLaneTriangle<T> + 1> numbers = {};
+    std::iota(numbers.begin(), numbers.end(), Real<T>{0});
+    return numbers;
+  }();
+  return splat<T>(kNumbers[row]);
+}
+
 template <class T>
 HWY_INLINE Mask<T> is_row(Vec<T> rows, int row) {
-  return hn::Eq(rows, splat<T>(static_cast<Real<T>>(row)));
+  return hn::Eq(rows, row_number<T>(row));
 }
 
 /// Step k, whose pivot column is the first of `a`: brings each lane's pivot row to row k, and
@@ -156,13 +172,13 @@ HWY_INLINE LanePivot<T> eliminate(Matrix a, Size n, int k, int first, Last last)
   const Pack<T> diagonal = a.get(k, source);
   Pack<T> pivot = diagonal;
   Vec<T> size = magnitude(pivot);
-  Vec<T> row = splat<T>(static_cast<Real<T>>(k));
+  Vec<T> row = row_number<T>(k);
   repeat(k + 1, n, [&](int i) SHOAL_INLINE_LAMBDA {
     const Pack<T> candidate = a.get(i, source);
     const auto larger = hn::Gt(magnitude(candidate), size);
     size = hn::Max(magnitude(candidate), size);
     pivot = select(larger, candidate, pivot);
-    row = hn::IfThenElse(larger, splat<T>(static_cast<Real<T>>(i)), row);
+    row = hn::IfThenElse(larger, row_number<T>(i), row);
   });
   const Pack<T> negative_inverse = negative_reciprocal(pivot);
   const Pack<T> inverse = negate(negative_inverse);

@@ -136,6 +136,7 @@ class TileSolve {
         } while (column < b.cols);
       }
       x_.write(first, count);
+      if (first == 0) start_prefetching();
     }
   }
 
@@ -150,12 +151,14 @@ class TileSolve {
         a_(a, a.has_contiguous_lines() ? 0 : group_, arena),
         b_(b, b.has_contiguous_lines() ? 0 : group_, arena),
         x_(x, x.has_contiguous_lines() ? 0 : group_, arena),
-        careful_(piece, chunk_, arena) {
-    if (chunk_ < b.cols) return;
-    const Index ticks = Panels<T>::ticks(a.rows, a.cols + b.cols, false);
-    prefetch_.add(a, group_, group_ * ticks);
-    prefetch_.add(b, group_, group_ * ticks);
-    prefetch_.add(x, group_, group_ * ticks, -group_);
+        careful_(piece, chunk_, arena) {}
+
+  /// The first group has shown how often the kernel ticks.
+  void start_prefetching() {
+    const Index ticks = prefetch_.ticks();
+    prefetch_.add(piece_.listed<const T>(0), group_, ticks);
+    prefetch_.add(piece_.listed<const T>(1), group_, ticks);
+    prefetch_.add(piece_.listed<T>(2), group_, ticks, -group_);
   }
 
   void solve(Index matrix, const Stack<const T>& a, const Stack<const T>& b, const Stack<T>& x) {

@@ -11,9 +11,11 @@
 #define SHOAL_SOLVERS_CPU_SUBSTITUTION_INL
 #endif
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
+#include "solvers/cpu/lane_pivots-inl.hpp"
 #include "solvers/cpu/sweep-inl.hpp"
 #include "solvers/parts.hpp"
 
@@ -25,44 +27,52 @@ constexpr bool has_unit_diagonal(const Recipe& recipe, bool lower) {
   return !recipe.is_hermitian() && lower != recipe.transposed;
 }
 
-/// A group of n rows of M, each followed by `sides` right-hand sides, a spare pack and a pack
-/// for the pivot, counted from 0.
+/// A group of n rows of M, each followed by `sides` right-hand sides and a spare pack.
 template <class T, class Size, class Sides>
 class SubstitutionGroup {
+  using Pivots = typename LanePivots<T>::Rows;
+  /// The unknowns that are in registers at once.
+  static constexpr int kRows =
+      std::is_integral_v<Size> ? kRegisters / (4 * kParts<T>) : kMaxStreamingSize;
+
  public:
   HWY_INLINE SubstitutionGroup(LaneMatrix<T> a, Size n, Sides sides, const Recipe& recipe)
       : a_(a), x_(a.from_column(n)), n_(n), sides_(sides), recipe_(recipe) {}
 
-  /// Returns the lanes that can be trusted. Ticks 2n times, unless n is tiny.
-  HWY_INLINE Mask<T> solve(Prefetch& prefetch) const {
+  /// Returns the lanes that can be trusted.
+  HWY_INLINE Mask<T> solve(const Pivots pivots, Prefetch& prefetch) const {
+    const bool adjoint = recipe_.is_hermitian();
     Mask<T> trusted = hn::FirstN(Tag<T>(), kLanes<T>);
     repeat(0, n_, [&](int k) SHOAL_INLINE_LAMBDA {
       trusted = hn::And(trusted, has_reciprocal(a_.get(k, k)));
-      x_.set(k, sides_, negate(negative_reciprocal(a_.get(k, k))));
+      x_.set(k, sides_, reciprocal_of(a_.get(k, k)));
     });
-    if (!recipe_.is_hermitian() && !recipe_.transposed) exchange(trusted);
+    if (!adjoint && !recipe_.transposed) exchange<false>(pivots, trusted, prefetch);
     // The kernel conjugates M.
     if (!recipe_.conjugated) conjugate_sides();
     substitute<true>(a_.pitch, 1, prefetch);
-    if (recipe_.is_hermitian()) conjugate_sides();
-    const bool adjoint = recipe_.is_hermitian();
-    const Vec<T> watch =
-        substitute<false>(adjoint ? 1 : a_.pitch, adjoint ? a_.pitch : 1, prefetch);
+    if (adjoint) conjugate_sides();
+    substitute<false>(adjoint ? 1 : a_.pitch, adjoint ? a_.pitch : 1, prefetch);
+    // Any value that is not finite reaches the last unknown.
+    auto watch = hn::Zero(Tag<T>());
+    for (int j = 0; j < sides_; ++j) watch = watch_finite(watch, x_.get(0, j));
     if (recipe_.conjugated == adjoint) conjugate_sides();
-    if (!adjoint && recipe_.transposed) exchange(trusted);
+    if (!adjoint && recipe_.transposed) exchange<true>(pivots, trusted, prefetch);
     return hn::And(trusted, hn::Eq(watch, hn::Zero(Tag<T>())));
   }
 
  private:
   /// Also distrusts the lanes with an invalid pivot.
-  HWY_INLINE void exchange(Mask<T>& trusted) const {
-    for (int step = 0; step < n_; ++step) {
-      const int k = recipe_.transposed ? n_ - 1 - step : step;
-      const Vec<T> row = x_.get(k, sides_ + 1).part[0];
-      trusted = hn::And(
-          trusted, hn::And(hn::Ge(row, splat<T>(k)), hn::Lt(row, splat<T>(static_cast<int>(n_)))));
+  template <bool Backward>
+  HWY_INLINE void exchange(const Pivots pivots, Mask<T>& trusted, Prefetch& prefetch) const {
+    repeat(0, n_, [&](int step) SHOAL_INLINE_LAMBDA {
+      const int k = Backward ? n_ - 1 - step : step;
+      const Vec<T> row = pivots.get(k);
+      trusted =
+          hn::And(trusted, hn::And(hn::Ge(row, row_number<T>(k)), hn::Lt(row, row_number<T>(n_))));
       exchange_rows<T>(x_, n_, k, row, sides_);
-    }
+      if (n_ > kMaxStreamingSize && (n_ - k) % 4 == 0) prefetch.tick();
+    });
   }
 
   HWY_INLINE void conjugate_sides() const {
@@ -71,35 +81,45 @@ class SubstitutionGroup {
     }
   }
 
-  /// The strides count packs. Returns zero where all is finite.
+  /// The strides count packs. The upper triangle is a lower one when seen from its last entry.
   template <bool Lower>
-  HWY_INLINE Vec<T> substitute(Index row_stride, Index col_stride, Prefetch& prefetch) const {
+  HWY_INLINE void substitute(Index row_stride, Index col_stride, Prefetch& prefetch) const {
     const bool unit = has_unit_diagonal(recipe_, Lower);
-    const auto index = [&](int step) { return Lower ? step : n_ - 1 - step; };
-    auto watch = hn::Zero(Tag<T>());
-    repeat(0, n_, [&](int step) SHOAL_INLINE_LAMBDA {
-      const int k = index(step);
-      const auto find = [&]<int Width>(int j, Fixed<Width> width) SHOAL_INLINE_LAMBDA {
-        std::array<Pack<T>, Width> sums;
-        repeat(0, width, [&](int c) SHOAL_INLINE_LAMBDA { sums[c] = x_.get(k, j + c); });
-        for (int known = 0; known < step; ++known) {
-          const int i = index(known);
-          const Pack<T> entry = Pack<T>::load(a_.at(0, k * row_stride + i * col_stride));
-          repeat(0, width, [&](int c) SHOAL_INLINE_LAMBDA {
-            sums[c] = subtract_conjugated(sums[c], x_.get(i, j + c), entry);
+    constexpr Index kStep = Lower ? Pack<T>::kSize : -Pack<T>::kSize;
+    const int corner = Lower ? 0 : n_ - 1;
+    const Index down = row_stride * kStep;
+    const Index right = col_stride * kStep;
+    const Index next = x_.pitch * kStep;
+    for (int j = 0; j < sides_; ++j) {
+      Real<T>* const x = x_.at(corner, j);
+      const Real<T>* const reciprocals = x_.at(corner, sides_);
+      // Only the first rows, which wait for no others, may be fewer than kRows.
+      for (int done = 0, count = (n_ - 1) % kRows + 1; done < n_; done += count, count = kRows) {
+        std::array<Pack<T>, kRows> sums;
+        repeat(0, Fixed<kRows>(), [&](int r) SHOAL_INLINE_LAMBDA {
+          sums[r] = Pack<T>::load(x + (done + std::min(r, count - 1)) * next);
+        });
+        const Real<T>* entries = a_.at(corner, corner) + done * down;
+        for (int known = 0; known < done; ++known, entries += right) {
+          const Pack<T> value = Pack<T>::load_once(x + known * next);
+          repeat(0, Fixed<kRows>(), [&](int r) SHOAL_INLINE_LAMBDA {
+            sums[r] = subtract_conjugated(sums[r], value, Pack<T>::load(entries + r * down));
           });
         }
-        repeat(0, width, [&](int c) SHOAL_INLINE_LAMBDA {
-          if (!unit) sums[c] = mul(sums[c], conjugate(x_.get(k, sides_)));
-          x_.set(k, j + c, sums[c]);
-          // Any value that is not finite reaches the last unknown.
-          if (!Lower && k == 0) watch = watch_finite(watch, sums[c]);
+        repeat(0, Fixed<kRows>(), [&](int r) SHOAL_INLINE_LAMBDA {
+          if (r >= count) return;
+          repeat(0, Fixed<kRows>(), [&](int c) SHOAL_INLINE_LAMBDA {
+            if (c >= r) return;
+            sums[r] = subtract_conjugated(sums[r], sums[c],
+                                          Pack<T>::load(entries + r * down + c * right));
+          });
+          if (!unit)
+            sums[r] = mul(sums[r], conjugate(Pack<T>::load(reciprocals + (done + r) * next)));
+          sums[r].store(x + (done + r) * next);
         });
-      };
-      in_chunks<std::is_integral_v<Sides> ? 4 : 1>(0, sides_, find);
-      if (n_ > kMaxStreamingSize) prefetch.tick();
-    });
-    return watch;
+        for (int i = 0; n_ > kMaxStreamingSize && i <= done; i += 8) prefetch.tick();
+      }
+    }
   }
 
   LaneMatrix<T> a_;
@@ -117,7 +137,7 @@ class TileSubstitution {
   static constexpr int kWidth = kLanes<T>;
 
  public:
-  static constexpr int kMaxSides = Sweep<T>::kBlocks * kWidth;
+  static constexpr int kMaxSides = 2 * kStepBlocks * kWidth;
 
   TileSubstitution(int n, Index sides, const Recipe& recipe, Arena& arena)
       : recipe_(recipe),
@@ -128,10 +148,10 @@ class TileSubstitution {
         x_(single_ ? Tile<T>::take(n, 1, arena) : Tile<T>::take(kMaxSides, n, arena)) {}
 
   /// Returns whether the diagonal can be trusted.
-  bool load(const Stack<const T>& factors) const {
+  bool load(const Stack<const T>& factors, Prefetch& prefetch) const {
     const Stack<const T> m = recipe_.transposed ? factors.transposed() : factors;
-    load_tile<T>(m, lower_, nullptr);
-    if (recipe_.is_hermitian()) load_tile<T>(m.transposed(), upper_, nullptr);
+    load_region<T>(m, lower_, recipe_.is_hermitian() ? Region::lower : Region::whole, prefetch);
+    if (recipe_.is_hermitian()) load_region<T>(m.transposed(), upper_, Region::upper, prefetch);
     Mask<T> sound = hn::FirstN(Tag<T>(), kWidth);
     for (int block = 0; block < lower_.blocks; ++block) {
       Pack<T> diagonal = Pack<T>::all(1);
@@ -140,17 +160,17 @@ class TileSubstitution {
                           lower_.get(block, block * kWidth + lane), diagonal);
       }
       sound = hn::And(sound, has_reciprocal(diagonal));
-      negate(negative_reciprocal(diagonal)).store(reciprocals_.at(block, 0));
+      reciprocal_of(diagonal).store(reciprocals_.at(block, 0));
       Pack<T>::all(1).store(reciprocals_.at(block, 1));
     }
     return hn::AllTrue(Tag<T>(), sound);
   }
 
   /// Solves for at most kMaxSides columns. Returns whether it vouches for them, and writes nothing
-  /// unless it does. Ticks 2n times.
+  /// unless it does.
   bool solve(const FactorOperands<T>& operands, Prefetch& prefetch) {
     const auto sides = static_cast<int>(operands.b.cols);
-    if (!single_) x_ = {x_.data, sides, ceil_div(sides, kWidth)};
+    if (!single_) x_ = x_.rows_from(0, sides);
     load_tile<T>(single_ ? operands.b : operands.b.transposed(), x_, nullptr);
     if (!recipe_.transposed && !exchange(operands.given_pivots)) return false;
     // Sweeps conjugate M.
@@ -210,9 +230,12 @@ class TileSubstitution {
       return;
     }
     const Sweep<T> sweep{x_, x_, m, reciprocals};
-    for (int done = 0; done < n; done += Sweep<T>::kColumns) {
-      sweep.step(lower ? done : n - 1 - done, lower ? 1 : -1, 0, x_.blocks, lower ? 0 : n - done,
-                 lower ? done : n, false, Sweep<T>::Ending::substitute, prefetch);
+    using Ending = typename Sweep<T>::Ending;
+    constexpr int kStep = Sweep<T>::kColumns;
+    for (int j = 0; lower && j < n; j += kStep)
+      sweep.step(j, 0, x_.blocks, 0, j, Ending::forward, prefetch);
+    for (int j = (n - 1) / kStep * kStep; !lower && j >= 0; j -= kStep) {
+      sweep.step(j, 0, x_.blocks, std::min(j + kStep, n), n, Ending::backward, prefetch);
     }
   }
 
@@ -241,15 +264,12 @@ class TileSubstitution {
     const Vec<T> lanes = hn::Iota(Tag<T>(), 0);
     for (int step = 0; step < count; ++step) {
       const int lane = lower ? step : count - 1 - step;
-      const auto source = hn::IndicesFromVec(Tag<T>(), hn::Set(hn::RebindToSigned<Tag<T>>(), lane));
-      const Pack<T> values = mul(negative_rest, factors);
-      const Pack<T> known = Pack<T>::of(
-          [&](int p) SHOAL_INLINE_LAMBDA { return hn::TableLookupLanes(values.part[p], source); });
-      const Vec<T> here = splat<T>(static_cast<R>(lane));
+      const Pack<T> known = spread(mul(negative_rest, factors), lane);
+      const Vec<T> here = row_number<T>(lane);
       negative_rest =
           select(lower ? hn::Gt(lanes, here) : hn::Lt(lanes, here),
                  mul_add(m.get(block, first + lane), known, negative_rest), negative_rest);
-      prefetch.tick();
+      if (step % 4 == 0) prefetch.tick();
     }
     mul(negative_rest, factors).store(x_.at(block, 0));
   }

@@ -41,10 +41,12 @@ class LaneSubstitution {
         all_(factor_operands<T>(piece, recipe_.task)),
         n_(static_cast<int>(all_.a.rows)),
         sides_(static_cast<int>(all_.b.cols)),
-        pitch_((n_ + sides_ + 2) | 1),  // Odd, which spreads a column over the cache's sets.
-        groups_(groups_per_block<T>(n_ * pitch_, piece.count(), all_.a.batch_stride == 1)),
+        pitch_((n_ + sides_ + 1) | 1),  // Odd, which spreads a column over the cache's sets.
+        groups_(LanePivots<T>::fit(
+            groups_per_block<T>(n_ * pitch_, piece.count(), all_.a.batch_stride == 1))),
         block_{arena.take<R>(groups_ * n_ * pitch_ * Pack<T>::kSize), n_ * pitch_ * Pack<T>::kSize},
         factors_(all_.a, arena),
+        pivots_(all_.given_pivots, groups_, arena),
         given_(all_.b, arena),
         solutions_(all_.x, arena),
         watches_(arena.take<R>(groups_ * kLanes<T>)),
@@ -55,20 +57,17 @@ class LaneSubstitution {
     const Stack<const T> m = recipe_.transposed ? all_.a.transposed() : all_.a;
     const bool streaming = n_ <= kMaxStreamingSize;
     factors_.bind(m, pitch_, streaming);
+    if (!recipe_.is_hermitian()) pivots_.bind();
     given_.bind(all_.b, pitch_, streaming);
     solutions_.bind(all_.x, pitch_, streaming);
     const Index capacity = groups_ * kLanes<T>;
     Prefetch prefetch;
-    prefetch.add(m, capacity, groups_ * 2 * n_);
-    prefetch.add(all_.b, capacity, groups_ * 2 * n_);
-    prefetch.add(all_.x, capacity, groups_ * 2 * n_);
     for (Index first = 0; first < piece_.count(); first += capacity) {
       const Index count = std::min(capacity, piece_.count() - first);
       prefetch.start_at(first + capacity);
-      given_.load(all_.b.from(first), count, block_.shifted(n_));
-      // Before the factors, so that these narrow stores are done when they are needed.
-      if (!recipe_.is_hermitian()) load_pivots(first, count);
-      factors_.load(m.from(first), count, block_);
+      given_.load(all_.b.from(first), count, block_.shifted(n_), &prefetch);
+      if (!recipe_.is_hermitian()) pivots_.load(first, count);
+      factors_.load(m.from(first), count, block_, &prefetch);
       doubted_ = false;
       if (sides_ == 1) {
         with_tiny_size<T>(
@@ -79,39 +78,22 @@ class LaneSubstitution {
       for (Index i = 0; doubted_ && i < count; ++i) {
         if (watches_[i] == 0) redo(first, i);
       }
-      solutions_.store(all_.x.from(first), count, block_.shifted(n_));
+      solutions_.store(all_.x.from(first), count, block_.shifted(n_), &prefetch);
+      if (first > 0 || streaming) continue;
+      prefetch.add(m, capacity, prefetch.ticks());
+      prefetch.add(all_.b, capacity, prefetch.ticks());
+      prefetch.add(all_.x, capacity, prefetch.ticks());
     }
   }
 
  private:
-  /// Spare lanes get those of the last system.
-  HWY_NOINLINE void load_pivots(Index first, Index count) const {
-    const LaneBlock<T> block = block_.shifted(n_ + sides_ + 1);
-    const Stack<const std::int32_t> pivots = all_.given_pivots.from(first);
-    for (Index g = 0; g * kLanes<T> < count; ++g) {
-      const std::int32_t* const start = pivots.from(g * kLanes<T>).data;
-      std::array<Index, kLanes<T>> offsets;
-      for (Index lane = 0; lane < kLanes<T>; ++lane)
-        offsets[lane] = std::min(lane, count - 1 - g * kLanes<T>) * pivots.batch_stride;
-      const LaneMatrix<T> rows{block.group(g), pitch_};
-      const auto ahead = reinterpret_cast<std::uintptr_t>(start) + kStreamDistance / 2;
-      for (int k = 0; k < pivots.rows; ++k) {
-        prefetch_line(ahead + k * kLanes<T> * sizeof(std::int32_t));
-        R* const row = rows.at(k, 0);
-        repeat(0, Fixed<kLanes<T>>(), [&](int lane) SHOAL_INLINE_LAMBDA {
-          row[lane] = static_cast<R>(Index{start[offsets[lane] + k * pivots.row_stride]} - 1);
-        });
-      }
-    }
-  }
-
   template <class Size, class Sides>
   HWY_NOINLINE void solve(Size n, Sides sides, Index count, Prefetch& prefetch) {
     const Recipe recipe = recipe_;
     for (Index g = 0; g * kLanes<T> < count; ++g) {
       const Mask<T> trusted =
           SubstitutionGroup<T, Size, Sides>({block_.group(g), pitch_}, n, sides, recipe)
-              .solve(prefetch);
+              .solve(pivots_.group(g), prefetch);
       LaneValues<T>{watches_}.set(g, hn::IfThenElseZero(trusted, splat<T>(1)));
       doubted_ |= !hn::AllTrue(Tag<T>(), trusted);
     }
@@ -133,6 +115,7 @@ class LaneSubstitution {
   Index groups_;
   LaneBlock<T> block_;
   LaneOperand<T> factors_;
+  LanePivots<T> pivots_;
   LaneOperand<T> given_;
   LaneOperand<T> solutions_;
   /// 0 for each system of the block that the lanes would not vouch for, and whether there is one.
@@ -162,11 +145,7 @@ class TileSolutions {
         careful_(recipe_, all_.a.rows, std::min(all_.b.cols, kChunk), arena) {}
 
   void run() {
-    const Index ticks = group_ * 2 * all_.a.rows * ceil_div(all_.b.cols, kChunk);
     Prefetch prefetch;
-    prefetch.add(all_.a, group_, ticks);
-    prefetch.add(all_.b, group_, ticks);
-    prefetch.add(all_.x, group_, ticks);
     bool sound = false;
     for (Index first = 0; first < piece_.count(); first += group_) {
       const Index count = std::min(group_, piece_.count() - first);
@@ -176,13 +155,18 @@ class TileSolutions {
       staged.x = x_.place(first);
       prefetch.start_at(first + group_);
       for (Index i = 0; i < count; ++i) {
-        if (first + i == 0 || all_.a.batch_stride != 0) sound = kernel_.load(staged.a.from(i));
+        if (first + i == 0 || all_.a.batch_stride != 0)
+          sound = kernel_.load(staged.a.from(i), prefetch);
         for (Index column = 0; column < all_.b.cols; column += kChunk) {
           const FactorOperands<T> one = chunk_of(staged.from(i), column, kChunk);
           if (!sound || !kernel_.solve(one, prefetch)) piece_.report(first + i, careful_.run(one));
         }
       }
       x_.write(first, count);
+      if (first > 0) continue;
+      prefetch.add(all_.a, group_, prefetch.ticks());
+      prefetch.add(all_.b, group_, prefetch.ticks());
+      prefetch.add(all_.x, group_, prefetch.ticks());
     }
   }
 
@@ -202,7 +186,7 @@ template <class T>
 Plan plan_for(Piece& piece) {
   const Stack<const T> b = factor_operands<T>(piece, recipe_of(piece.call()).task).b;
   if (b.rows == 0 || b.cols == 0) return plan_worker<CarefulWorker<T>>(piece, 1);
-  if (b.rows <= kMaxLaneSize && b.cols <= kMaxLaneSides)
+  if (b.rows <= kMaxLaneTriangle<T> && b.cols <= kMaxLaneSides)
     return plan_worker<LaneSubstitution<T>>(piece, kLanes<T>);
   return plan_worker<TileSolutions<T>>(piece, 1);
 }

@@ -28,11 +28,15 @@ struct Tile {
   int rows = 0;
   /// Packs per column. Lanes past the last row are padding.
   int blocks = 0;
+  /// Reals from column to column.
+  int stride = 0;
 
   static Tile take(int rows, Index cols, Arena& arena) {
-    Tile tile{nullptr, rows, ceil_div(rows, kWidth)};
-    tile.data = arena.take<R>(cols * tile.column_size());
-    return tile;
+    const int blocks = ceil_div(rows, kWidth);
+    // A multiple of 1 KiB would put a row in very few cache sets.
+    const int packs = blocks * sizeof(Pack<T>) % 1024 == 0 ? blocks + 1 : blocks;
+    const auto stride = static_cast<int>(packs * Pack<T>::kSize);
+    return {arena.take<R>(cols * stride), rows, blocks, stride};
   }
 
   /// Of a row, in reals from the top of its column.
@@ -41,11 +45,7 @@ struct Tile {
     return row;
   }
 
-  /// Reals from column to column. A multiple of 1 KiB would put a row in very few cache sets.
-  [[nodiscard]] HWY_INLINE Index column_size() const {
-    const Index size = blocks * Pack<T>::kSize;
-    return size * sizeof(R) % 1024 == 0 ? size + Pack<T>::kSize : size;
-  }
+  [[nodiscard]] HWY_INLINE Index column_size() const { return stride; }
   [[nodiscard]] HWY_INLINE R* column(Index col) const { return data + col * column_size(); }
   [[nodiscard]] HWY_INLINE R* at(Index block, Index col) const {
     return column(col) + block * Pack<T>::kSize;
@@ -53,7 +53,13 @@ struct Tile {
   [[nodiscard]] HWY_INLINE Pack<T> get(Index block, Index col) const {
     return Pack<T>::load(at(block, col));
   }
-  [[nodiscard]] HWY_INLINE Tile from_column(Index col) const { return {column(col), rows, blocks}; }
+  [[nodiscard]] HWY_INLINE Tile from_column(Index col) const {
+    return {column(col), rows, blocks, stride};
+  }
+  /// `count` rows, from the first of a block on.
+  [[nodiscard]] HWY_INLINE Tile rows_from(int block, int count) const {
+    return {at(block, 0), count, ceil_div(count, kWidth), stride};
+  }
   [[nodiscard]] HWY_INLINE int rows_in(int block) const {
     return std::min(kWidth, rows - block * kWidth);
   }

@@ -1,5 +1,5 @@
-// Inverts or solves one matrix of any size: scales it into a tile, eliminates with panels or
-// LAPACK, and screens the result before any of it is written.
+// Inverts or solves one matrix of any size: scales it into a tile, eliminates with panels, RowLu
+// or LAPACK, and screens the result before any of it is written.
 
 #if defined(SHOAL_SOLVERS_CPU_TILE_SOLVER_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SHOAL_SOLVERS_CPU_TILE_SOLVER_INL
@@ -13,6 +13,7 @@
 
 #include "shoal/status.hpp"
 #include "solvers/cpu/panels-inl.hpp"
+#include "solvers/cpu/row_lu-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
@@ -24,10 +25,6 @@ enum class Verdict : std::uint8_t {
   unusable,
 };
 
-/// Panels::factor() of a square tile, for files that should not compile the panels again.
-template <class T>
-void factor_in_panels(Panels<T>& panels, Tile<T> a, Prefetch& prefetch);
-
 /// Operands must have contiguous lines, and the inverse contiguous rows.
 template <class T>
 class TileSolver {
@@ -37,14 +34,15 @@ class TileSolver {
  public:
   TileSolver(int n, int most_right_sides, Arena& arena)
       : n_(n),
-        a_(Tile<T>::take(n, Index{n} + most_right_sides, arena)),
-        x_(Tile<T>::take(n, most_right_sides, arena)),
+        a_(Tile<T>::take(n, Index{n} + (uses_lapack() ? most_right_sides : 0), arena)),
+        x_(Tile<T>::take(most_right_sides, n, arena)),
         panels_(n, arena),
+        lu_(uses_lapack() ? 0 : n, most_right_sides, arena),
         row_scales_(arena.take<R>(round_up(n, kWidth))),
         weights_(arena.take<R>(round_up(n, kWidth))),
         row_weights_(arena.take<R>(round_up(n, kWidth))),
         column_scales_(arena.take<R>(Index{n} * kWidth)),
-        side_sizes_(arena.take<R>(most_right_sides)),
+        side_sizes_(arena.take<R>(round_up(most_right_sides, kWidth))),
         steps_(arena.take<int>(n)),
         lapack_work_(arena.take<T>(uses_lapack() ? Index{n} * kLapackBlock : 0)) {}
 
@@ -77,22 +75,27 @@ class TileSolver {
 
   void load(const Stack<const T>& a);
 
+  [[nodiscard]] bool has_unlike_rows() const;
+
   void rebalance();
 
   void factor_with_lapack(int cols);
 
   Verdict screen_inverse();
 
-  /// Also puts the solution, which is `sign` times `found`, into x_.
-  Verdict screen_solution(const Tile<T> found, R sign, const Stack<const T>& b);
+  Verdict solve_with_lapack(const Stack<const T>& a, const Stack<const T>& b);
+
+  Verdict screen_solution(const R* weights, const R* side_sizes, const Stack<const T>& b);
 
   static constexpr R kInfinity = std::numeric_limits<R>::infinity();
 
   int n_;
-  /// The matrix, then the right-hand sides.
+  /// The matrix, and for LAPACK the right-hand sides.
   Tile<T> a_;
+  /// The transpose of the solution.
   Tile<T> x_;
   Panels<T> panels_;
+  RowLu<T> lu_;
   R* row_scales_;
   /// Of each column, and the same in the order of their pivot rows.
   R* weights_;

@@ -56,26 +56,38 @@ void TileSolver<T>::store_inverse(const Stack<T> x) const {
 
 template <class T>
 Verdict TileSolver<T>::solve(const Stack<const T>& a, const Stack<const T>& b, Prefetch& prefetch) {
-  const int cols = static_cast<int>(b.cols);
+  x_ = x_.rows_from(0, static_cast<int>(b.cols));
+  if (uses_lapack()) return solve_with_lapack(a, b);
+  lu_.load(a, b, row_scales_, true, prefetch);
+  if (has_unlike_rows()) {
+    load(a);  // For its better scales.
+    lu_.load(a, b, row_scales_, false, prefetch);
+  }
+  lu_.factor(false, prefetch);
+  lu_.back_substitute(x_, prefetch);
+  for (int block = 0; block < a_.blocks; ++block) {
+    LaneValues<T>{panels_.pivot_sizes()}.set(block, magnitude(lu_.diagonal().get(block, 0)));
+  }
+  return screen_solution(lu_.weights(), lu_.side_sizes(), b);
+}
+
+template <class T>
+Verdict TileSolver<T>::solve_with_lapack(const Stack<const T>& a, const Stack<const T>& b) {
+  const int cols = x_.rows;
   load(a);
   const Tile<T> sides = a_.from_column(n_);
   load_tile<T>(b, sides, nullptr);
   scale_tile(sides, cols, row_scales_, side_sizes_);
-  if (uses_lapack()) {
-    factor_with_lapack(n_ + cols);
-    Blas<T>::getrs(n_, cols, elements(a_), leading_dimension(), steps_, elements(sides),
-                   leading_dimension());
-    convert_tile(sides, cols, false);
-    return screen_solution(sides, 1, b);
-  }
-  panels_.factor(a_, n_ + cols, prefetch);
-  panels_.back_substitute(a_, cols, x_);
-  return screen_solution(x_, -1, b);
+  factor_with_lapack(n_ + cols);
+  Blas<T>::getrs(n_, cols, elements(a_), leading_dimension(), steps_, elements(sides),
+                 leading_dimension());
+  load_tile<T>({elements(sides), cols, n_, 0, leading_dimension(), 1}, x_, nullptr);
+  return screen_solution(weights_, side_sizes_, b);
 }
 
 template <class T>
 void TileSolver<T>::store_solution(const Stack<T>& x) const {
-  store_tile(x_, x);
+  store_tile(x_, x.transposed());
 }
 
 template <class T>
@@ -95,6 +107,11 @@ void TileSolver<T>::load(const Stack<const T>& a) {
   load_tile(a, a_, row_scales_);
   row_sizes_to_scales(a_, row_scales_);
   scale_tile(a_, n_, row_scales_, weights_);
+  if (has_unlike_rows()) rebalance();
+}
+
+template <class T>
+bool TileSolver<T>::has_unlike_rows() const {
   auto least = hn::Inf(Tag<T>());
   auto greatest = hn::Zero(Tag<T>());
   for (int block = 0; block < a_.blocks; ++block) {
@@ -102,8 +119,7 @@ void TileSolver<T>::load(const Stack<const T>& a) {
     least = hn::Min(least, hn::IfThenElse(a_.real_rows(block), scales, least));
     greatest = hn::Max(greatest, scales);
   }
-  if (all(are_unlike<T>(hn::MinOfLanes(Tag<T>(), least), hn::MaxOfLanes(Tag<T>(), greatest))))
-    rebalance();
+  return all(are_unlike<T>(hn::MinOfLanes(Tag<T>(), least), hn::MaxOfLanes(Tag<T>(), greatest)));
 }
 
 template <class T>
@@ -164,46 +180,42 @@ Verdict TileSolver<T>::screen_inverse() {
 }
 
 template <class T>
-Verdict TileSolver<T>::screen_solution(const Tile<T> found, R sign, const Stack<const T>& b) {
+Verdict TileSolver<T>::screen_solution(const R* weights, const R* side_sizes,
+                                       const Stack<const T>& b) {
   bool trusted = true;
   bool in_range = true;
   for (int block = 0; block < a_.blocks; ++block) {
     const auto all_sound = [&](R noise) SHOAL_INLINE_LAMBDA {
       const auto sound = pivot_is_sound<T>(by_row(panels_.pivot_sizes(), block),
-                                           by_row(weights_, block), splat<T>(noise));
+                                           by_row(weights, block), splat<T>(noise));
       return hn::AllFalse(Tag<T>(), hn::AndNot(sound, a_.real_rows(block)));
     };
     trusted &= all_sound(pivot_noise<T>(n_));
     in_range &= all_sound(0);
   }
-  for (Index col = 0; col < b.cols; ++col) {
+  for (int block = 0; block < x_.blocks; ++block) {
+    const auto holds = [&](Mask<T> mask) SHOAL_INLINE_LAMBDA {
+      return hn::AllFalse(Tag<T>(), hn::AndNot(mask, x_.real_rows(block)));
+    };
     auto weighted_size = hn::Zero(Tag<T>());
-    for (int block = 0; block < a_.blocks; ++block) {
-      const Pack<T> values = zero_unless(a_.real_rows(block), found.get(block, col));
-      scale(values, splat<T>(sign)).store(x_.at(block, col));
-      weighted_size = hn::MulAdd(magnitude(values), by_row(weights_, block), weighted_size);
+    for (int row = 0; row < n_; ++row) {
+      weighted_size =
+          hn::MulAdd(magnitude(x_.get(block, row)), splat<T>(weights[row]), weighted_size);
     }
+    const Index first = Index{block} * kWidth;
+    const Vec<T> sizes = hn::Load(Tag<T>(), side_sizes + first);
     // The size before scaling matters only for telling zeros from underflow.
-    bool given = side_sizes_[col] != 0;
-    for (Index row = 0; !given && row < n_; ++row) given = b(row, col) != T{};
-    const auto size = splat<T>(side_sizes_[col]);
-    weighted_size = total(weighted_size);
-    in_range &= all(
-        hn::And(hn::IsFinite(weighted_size), side_is_in_range<T>(splat<T>(given ? 1 : 0), size)));
-    trusted &= all(solution_is_modest<T>(weighted_size, size));
+    for (Index col = first; col < first + x_.rows_in(block); ++col) {
+      for (Index row = 0; side_sizes[col] == 0 && row < n_; ++row) in_range &= b(row, col) == T{};
+    }
+    in_range &= holds(hn::And(hn::IsFinite(weighted_size), side_is_in_range<T>(sizes, sizes)));
+    trusted &= holds(solution_is_modest<T>(weighted_size, sizes));
   }
   if (!in_range) return Verdict::unusable;
   return trusted ? Verdict::trusted : Verdict::doubtful;
 }
 
-template <class T>
-void factor_in_panels(Panels<T>& panels, Tile<T> a, Prefetch& prefetch) {
-  panels.factor(a, a.rows, prefetch);
-}
-
-#define SHOAL_INSTANTIATE(T)    \
-  template class TileSolver<T>; \
-  template void factor_in_panels(Panels<T>&, Tile<T>, Prefetch&);
+#define SHOAL_INSTANTIATE(T) template class TileSolver<T>;
 SHOAL_FOR_EACH_FLOATING_TYPE(SHOAL_INSTANTIATE)
 #undef SHOAL_INSTANTIATE
 

@@ -29,16 +29,45 @@ HWY_INLINE Pack<T> real_pack(Vec<T> real) {
   return Pack<T>::of([&](int p) SHOAL_INLINE_LAMBDA { return p == 0 ? real : hn::Zero(Tag<T>()); });
 }
 
-/// c - a conj(b).
-template <class T>
-HWY_INLINE Pack<T> subtract_conjugated(Pack<T> c, Pack<T> a, Pack<T> b) {
+/// c - a b, or c - a conj(b).
+template <bool Conjugate, class T>
+HWY_INLINE Pack<T> subtract_product(Pack<T> c, Pack<T> a, Pack<T> b) {
   c.part[0] = hn::NegMulAdd(a.part[0], b.part[0], c.part[0]);
   if constexpr (kIsComplex<T>) {
     c.part[1] = hn::NegMulAdd(a.part[1], b.part[0], c.part[1]);
-    c.part[0] = hn::NegMulAdd(a.part[1], b.part[1], c.part[0]);
-    c.part[1] = hn::MulAdd(a.part[0], b.part[1], c.part[1]);
+    if constexpr (Conjugate) {
+      c.part[0] = hn::NegMulAdd(a.part[1], b.part[1], c.part[0]);
+      c.part[1] = hn::MulAdd(a.part[0], b.part[1], c.part[1]);
+    } else {
+      c.part[0] = hn::MulAdd(a.part[1], b.part[1], c.part[0]);
+      c.part[1] = hn::NegMulAdd(a.part[0], b.part[1], c.part[1]);
+    }
   }
   return c;
+}
+
+template <class T>
+HWY_INLINE Pack<T> subtract_conjugated(Pack<T> c, Pack<T> a, Pack<T> b) {
+  return subtract_product<true>(c, a, b);
+}
+
+template <class T>
+HWY_INLINE Pack<T> reciprocal_of(Pack<T> a) {
+  if constexpr (kIsComplex<T>) return negate(negative_reciprocal(a));
+  return real_pack<T>(hn::Div(splat<T>(1), a.part[0]));
+}
+
+/// One lane of a pack, in every lane.
+template <class T>
+HWY_INLINE Pack<T> spread(Pack<T> a, hn::Vec<hn::RebindToSigned<Tag<T>>> lane) {
+  const auto source = hn::IndicesFromVec(Tag<T>(), lane);
+  return Pack<T>::of([&](int p)
+                         SHOAL_INLINE_LAMBDA { return hn::TableLookupLanes(a.part[p], source); });
+}
+
+template <class T>
+HWY_INLINE Pack<T> spread(Pack<T> a, int lane) {
+  return spread(a, hn::Set(hn::RebindToSigned<Tag<T>>(), lane));
 }
 
 /// Calls body(n), with a Fixed n where a loop's overhead would rival the cost of memory.
@@ -99,6 +128,47 @@ HWY_INLINE Mask<T> has_reciprocal(Pack<T> value,
 /// With rows scaled to about 1, underflow cannot have touched a determinant's pivot of this size.
 template <class T>
 inline constexpr Real<T> kLeastScaledPivot = sizeof(Real<T>) == sizeof(float) ? 0x1p-40 : 0x1p-400;
+
+template <class T>
+HWY_INLINE Vec<T> moduli(Pack<T> a) {
+  if constexpr (kIsComplex<T>) {
+    return hn::Sqrt(hn::MulAdd(a.part[0], a.part[0], hn::Mul(a.part[1], a.part[1])));
+  } else {
+    return hn::Abs(a.part[0]);
+  }
+}
+
+/// Whether no square that matters can have left the range in the moduli() of a norm.
+template <class T>
+HWY_INLINE Mask<T> is_moderate_norm(Vec<T> norm) {
+  constexpr Real<T> kLeast = sizeof(Real<T>) == sizeof(float) ? 0x1p-40 : 0x1p-400;
+  return has_reciprocal<Real<T>>({norm}, kIsComplex<T> ? kLeast : kTiny<T>);
+}
+
+/// A product in each lane, as mantissa 2^exponent.
+template <class T>
+struct LaneProduct {
+  Pack<T> mantissa = Pack<T>::all(1);
+  Vec<T> exponent = hn::Zero(Tag<T>());
+
+  /// Makes up for a power of two by which a factor was multiplied.
+  HWY_INLINE void divide_by_power(Vec<T> power) {
+    // The exponent's bits become the last ones of a number whose last place is 1.
+    using Limits = std::numeric_limits<Real<T>>;
+    const auto bits =
+        hn::ShiftRight<Limits::digits - 1>(hn::BitCast(hn::RebindToUnsigned<Tag<T>>(), power));
+    constexpr Real<T> kBase = 1 / kEpsilon<T>;
+    exponent = hn::Sub(exponent, hn::Sub(hn::Or(hn::BitCast(Tag<T>(), bits), splat<T>(kBase)),
+                                         splat<T>(kBase + (Limits::max_exponent - 1))));
+  }
+
+  /// Takes the mantissa's magnitude into [2, 4).
+  HWY_INLINE void normalise() {
+    const Vec<T> power = unit_scale<T>(magnitude(mantissa));
+    mantissa = scale(mantissa, power);
+    divide_by_power(power);
+  }
+};
 
 /// Stricter than the careful path's, so that rounding cannot make the two disagree.
 template <class T>

@@ -14,6 +14,7 @@
 #include "src/arena.hpp"
 #include "src/cpu/listed.hpp"
 #include "src/cpu/pack-inl.hpp"
+#include "src/cpu/prefetch.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
@@ -90,24 +91,27 @@ class LaneOperand {
       : slots_(arena.take<std::int32_t>(largest.rows * largest.cols * kParts<T>)) {}
 
   /// Rows will be `pitch` packs apart. A streaming operand prefetches as it moves, which suits a
-  /// kernel with little arithmetic; other kernels use a Prefetch.
-  void bind(const Stack<const T>& operand, Index pitch, bool streaming);
+  /// kernel with little arithmetic; other kernels use a Prefetch. Unless `upper_pack` is 0, that
+  /// one pack stands for all entries above the diagonal.
+  void bind(const Stack<const T>& operand, Index pitch, bool streaming, Index upper_pack = 0);
 
   /// `matrices` have the strides of the operand. Spare lanes get copies of the last matrix.
-  HWY_INLINE void load(const Stack<const T>& matrices, Index count,
-                       const LaneBlock<T> block) const {
+  /// `prefetch`, if given, ticks as the data moves, so that memory is not idle meanwhile.
+  HWY_INLINE void load(const Stack<const T>& matrices, Index count, const LaneBlock<T> block,
+                       Prefetch* prefetch = nullptr) const {
     if (load_packed_ != nullptr && count % kLanes<T> == 0) {
       load_packed_(reals(matrices.data), count / kLanes<T>, block.data, block.step, slots_);
     } else {
-      move(matrices.data, count, block);
+      move(matrices.data, count, block, prefetch);
     }
   }
 
-  HWY_INLINE void store(const Stack<T>& matrices, Index count, const LaneBlock<T> block) const {
+  HWY_INLINE void store(const Stack<T>& matrices, Index count, const LaneBlock<T> block,
+                        Prefetch* prefetch = nullptr) const {
     if (store_packed_ != nullptr && count % kLanes<T> == 0) {
       store_packed_(reals(matrices.data), count / kLanes<T>, block.data, block.step, slots_);
     } else {
-      move(matrices.data, count, block);
+      move(matrices.data, count, block, prefetch);
     }
   }
 
@@ -127,7 +131,7 @@ class LaneOperand {
  private:
   /// Loads from const data, and stores to any other.
   template <class U>
-  void move(U* data, Index count, LaneBlock<T> block) const;
+  void move(U* data, Index count, LaneBlock<T> block, Prefetch* prefetch) const;
   template <class U>
   void move_listed(U* data, const Index* offsets, Index count, LaneBlock<T> block) const;
 

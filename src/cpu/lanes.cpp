@@ -18,6 +18,10 @@ namespace shoal::cpu::HWY_NAMESPACE {
 
 namespace {
 
+/// How many vectors move between two bursts of prefetches, of a Prefetch and of an operand's own.
+constexpr Index kVectorsPerTick = 64;
+constexpr Index kStreamedVectors = 32;
+
 /// Moves whole groups of a batch with no gaps and Length reals per matrix. R is const for a load.
 /// Tiny matrices cost little more than moving them, so every address here is a constant.
 template <class R, int Length>
@@ -28,7 +32,7 @@ void move_packed(R* data, Index groups, Real<R>* group, Index step, const std::i
   std::array<std::int32_t, Length> slots;
   std::copy_n(all_slots, Length, slots.begin());
   for (; groups > 0; --groups, data += Length * kWidth, group += step) {
-    prefetch_ahead<Length * sizeof(Vec<R>)>(data);
+    prefetch_ahead<Length * sizeof(Vec<R>), Cache::l1>(data);
     const auto get = [&](Index i) SHOAL_INLINE_LAMBDA { return hn::Load(d, group + slots[i]); };
     const auto put = [&](Index i, Vec<R> values)
                          SHOAL_INLINE_LAMBDA { hn::Store(values, d, group + slots[i]); };
@@ -63,13 +67,16 @@ auto packed_mover(Index length) {
 }  // namespace
 
 template <class T>
-void LaneOperand<T>::bind(const Stack<const T>& operand, Index pitch, bool streaming) {
+void LaneOperand<T>::bind(const Stack<const T>& operand, Index pitch, bool streaming,
+                          Index upper_pack) {
   const bool columnwise = operand.cols == 1 || (operand.rows > 1 && operand.is_columnwise());
   lines_ = columnwise ? operand.transposed() : operand;
   std::int32_t* slot = slots_;
   for (Index line = 0; line < lines_.rows; ++line) {
     for (Index i = 0; i < lines_.cols; ++i) {
-      const Index pack = columnwise ? i * pitch + line : line * pitch + i;
+      const Index row = columnwise ? i : line;
+      const Index col = columnwise ? line : i;
+      const Index pack = upper_pack != 0 && col > row ? upper_pack : row * pitch + col;
       for (Index part = 0; part < kParts<T>; ++part) {
         *slot++ = static_cast<std::int32_t>(pack * Pack<T>::kSize + part * kLanes<T>);
       }
@@ -88,7 +95,8 @@ void LaneOperand<T>::bind(const Stack<const T>& operand, Index pitch, bool strea
 
 template <class T>
 template <class U>
-HWY_NOINLINE void LaneOperand<T>::move(U* data, Index count, const LaneBlock<T> block) const {
+HWY_NOINLINE void LaneOperand<T>::move(U* data, Index count, const LaneBlock<T> block,
+                                       Prefetch* prefetch) const {
   constexpr bool kLoads = std::is_const_v<U>;
   constexpr Index kWidth = kLanes<T>;
   const Stack<U> stack = lines_.over(data);
@@ -117,30 +125,40 @@ HWY_NOINLINE void LaneOperand<T>::move(U* data, Index count, const LaneBlock<T> 
     }
   }
 
-  const Index stretch = stack.col_stride == 1 ? stack.cols : 1;
-  const Index length = stretch * kParts<T>;
+  // Elements at a time. The last stretch of a line also takes what is left over.
+  const Index most = streaming_ ? kStreamedVectors : prefetch != nullptr ? kVectorsPerTick : 0;
+  const Index stretch = stack.col_stride != 1 ? 1 : most > 0 ? most / kParts<T> : stack.cols;
   const Index stride = stack.batch_stride * kParts<T>;
-  const Index advance = streaming_ ? sizeof(Vec<T>) : 0;
   for (; group * kWidth < count; ++group) {
     const Stack<U> matrices = stack.from(group * kWidth);
     R* const packs = block.group(group);
     const std::int32_t* slots = slots_;
-    auto ahead = reinterpret_cast<std::uintptr_t>(matrices.data);
-    if (streaming_) ahead += std::max<Index>(kStreamDistance, stride * sizeof(Vec<T>));
+    auto ahead = reinterpret_cast<std::uintptr_t>(matrices.data) +
+                 std::max<Index>(kStreamDistance, stride * sizeof(Vec<T>));
+    const Index lanes = count - group * kWidth;
     for (Index line = 0; line < stack.rows; ++line) {
-      for (Index i = 0; i < stack.cols; i += stretch, slots += length) {
-        const auto lines = lines_from(reals(&matrices(line, i)), stride, count - group * kWidth);
+      for (Index i = 0; i < stack.cols;) {
+        const Index elements = stack.cols - i < stretch + stretch / 2 ? stack.cols - i : stretch;
+        const Index length = elements * kParts<T>;
+        auto* const start = reals(&matrices(line, i));
+        const auto lines =
+            lanes >= kWidth ? lines_from(start, stride, kWidth) : lines_from(start, stride, lanes);
+        if (streaming_) {
+          for (Index at = 0; at < length; ++at) prefetch_line<Cache::l1>(ahead += sizeof(Vec<T>));
+        } else if (prefetch != nullptr && 2 * length >= kVectorsPerTick) {
+          prefetch->tick();
+        }
         if constexpr (kLoads) {
           read_across<R>(lines, length, [&](Index at, Vec<T> values) SHOAL_INLINE_LAMBDA {
-            prefetch_line(ahead += advance);
             hn::Store(values, Tag<T>(), packs + slots[at]);
           });
         } else {
           write_across<R>(lines, length, [&](Index at) SHOAL_INLINE_LAMBDA {
-            prefetch_line(ahead += advance);
             return hn::Load(Tag<T>(), packs + slots[at]);
           });
         }
+        i += elements;
+        slots += length;
       }
     }
   }
@@ -178,14 +196,15 @@ HWY_NOINLINE void LaneOperand<T>::move_listed(U* data, const Index* offsets, Ind
   }
 }
 
-#define SHOAL_INSTANTIATE(T)                                                                   \
-  template void LaneOperand<T>::move_listed(const T*, const Index*, Index, const LaneBlock<T>) \
-      const;                                                                                   \
-  template void LaneOperand<T>::move_listed(std::add_pointer_t<T>, const Index*, Index,        \
-                                            const LaneBlock<T>) const;                         \
-  template void LaneOperand<T>::bind(const Stack<const T>&, Index, bool);                      \
-  template void LaneOperand<T>::move(const T*, Index, const LaneBlock<T>) const;               \
-  template void LaneOperand<T>::move(std::add_pointer_t<T>, Index, const LaneBlock<T>) const;
+#define SHOAL_INSTANTIATE(T)                                                                      \
+  template void LaneOperand<T>::move_listed(const T*, const Index*, Index, const LaneBlock<T>)    \
+      const;                                                                                      \
+  template void LaneOperand<T>::move_listed(std::add_pointer_t<T>, const Index*, Index,           \
+                                            const LaneBlock<T>) const;                            \
+  template void LaneOperand<T>::bind(const Stack<const T>&, Index, bool, Index);                  \
+  template void LaneOperand<T>::move(const T*, Index, const LaneBlock<T>, Prefetch*) const;       \
+  template void LaneOperand<T>::move(std::add_pointer_t<T>, Index, const LaneBlock<T>, Prefetch*) \
+      const;
 SHOAL_FOR_EACH_FLOATING_TYPE(SHOAL_INSTANTIATE)
 #undef SHOAL_INSTANTIATE
 

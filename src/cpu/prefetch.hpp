@@ -9,10 +9,14 @@
 
 namespace shoal::cpu {
 
+/// The cache that a line is fetched into.
+enum class Cache : std::uint8_t { l2 = 2, l1 = 3 };
+
 /// Asks for a cache line. The address is an integer because it may be outside any object.
+template <Cache Into = Cache::l2>
 [[gnu::always_inline]] inline void prefetch_line(std::uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, static_cast<int>(Into));
 }
 
 /// How far ahead a stream is fetched: enough bytes to cover the latency of memory.
@@ -23,11 +27,11 @@ inline constexpr Index kStreamDistance = 4096;
 inline constexpr Index kToNewLines = kCacheLine - 1;
 
 /// For a stream that advances by `Bytes` at a time.
-template <std::size_t Bytes>
+template <std::size_t Bytes, Cache Into = Cache::l2>
 [[gnu::always_inline]] inline void prefetch_ahead(const void* current) {
 #pragma GCC unroll 32
   for (std::size_t offset = 0; offset < Bytes; offset += kCacheLine) {
-    prefetch_line(reinterpret_cast<std::uintptr_t>(current) + kStreamDistance + offset);
+    prefetch_line<Into>(reinterpret_cast<std::uintptr_t>(current) + kStreamDistance + offset);
   }
 }
 
@@ -126,12 +130,20 @@ class Prefetch {
     if (has_lists_) ListPrefetch::tick({lists_.data(), added_});
   }
 
+  /// How often tick() has been called. A kernel can run once with no streams, to find its pace.
+  [[nodiscard]] Index ticks() const { return std::max<Index>(ticks_, 1); }
+
   [[gnu::always_inline]] void tick() {
+    ++ticks_;
 #pragma GCC unroll 3
     for (Stream& stream : streams_) {
-      auto [next, step, runs, bytes] = stream;
-      for (; runs > 0; --runs, next += step) {
-        for (Index i = 0; i < bytes; i += kCacheLine) prefetch_line(next + i);
+      std::uintptr_t next = stream.next;
+      for (Index i = 0; i < stream.bytes; i += kCacheLine) prefetch_line<Cache::l1>(next + i);
+      next += stream.step;
+      if (stream.runs > 1) [[unlikely]] {  // Which keeps this out of the kernels' registers.
+        for (Index run = 1; run < stream.runs; ++run, next += stream.step) {
+          for (Index i = 0; i < stream.bytes; i += kCacheLine) prefetch_line(next + i);
+        }
       }
       stream.next = next;
     }
@@ -157,6 +169,7 @@ class Prefetch {
   std::array<ListPrefetch, kStreams> lists_ = {};
   std::size_t added_ = 0;
   bool has_lists_ = false;
+  Index ticks_ = 0;
 };
 
 }  // namespace shoal::cpu

@@ -8,8 +8,6 @@ namespace {
 using Cholesky = FactorTest;
 SHOAL_TEST_ON_EVERY_TARGET(Cholesky);
 
-constexpr std::array<Index, 2> kBothKernels{4, 35};
-
 /// Exactly Hermitian.
 Array definite(Generator& random, Index count, Index n, double condition) {
   const Array root = random.invertible({count}, n, std::sqrt(condition));
@@ -74,8 +72,8 @@ TEST_P(Cholesky, GivesTheExactFactorOfASmallExample) {
 }
 
 TEST_P(Cholesky, ReportsEachKindOfBadMatrix) {
-  for (const Index n : {Index{4}, Index{35}, kLargestOwnSize + 1}) {
-    if (n > 35 && is_simulated()) continue;
+  for (const Index n : {Index{4}, tile_size(), kLargestOwnSize + 1}) {
+    if (n > tile_size() && is_simulated()) continue;
     const Array a =
         stack({identity(n), embedded(matrix({{1, 2}, {2, 1}}), n),
                embedded(matrix({{1, 1}, {1, 1}}), n), filled({n, n}, kNaN),
@@ -96,7 +94,7 @@ TEST_P(Cholesky, ReportsEachKindOfBadMatrix) {
 }
 
 TEST_P(Cholesky, InverseReportsRankDeficientMatrices) {
-  for (const Index n : {3, 8, 35}) {
+  for (const Index n : {Index{3}, Index{8}, tile_size()}) {
     const Array root = random().integers({count_for(n), n, n - 1}, 9);
     for (const int status :
          call(definite_inverse_op(), {multiply(root, adjoint(root))}, to_options(CholeskyOptions{}))
@@ -107,7 +105,7 @@ TEST_P(Cholesky, InverseReportsRankDeficientMatrices) {
 }
 
 TEST_P(Cholesky, SolveReportsBadFactorsAndSides) {
-  for (const Index n : kBothKernels) {
+  for (const Index n : {Index{4}, tile_size()}) {
     const Array factors =
         stack({identity(n), embedded(matrix({{0}}), n), embedded(matrix({{kInfinity}}), n),
                embedded(matrix({{1, 0}, {kNaN, 1}}), n), identity(n)});
@@ -121,7 +119,7 @@ TEST_P(Cholesky, SolveReportsBadFactorsAndSides) {
 }
 
 TEST_P(Cholesky, ResultsDoNotDependOnLayoutOrNeighbours) {
-  for (const Index n : {3, 7, 35}) {
+  for (const Index n : {Index{3}, Index{7}, tile_size()}) {
     Array a = definite(random(), n < 8 ? 19 : 3, n, 10);
     a(1, 1, 1) = -1;
     const bool upper = n == 7;

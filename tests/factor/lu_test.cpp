@@ -12,8 +12,6 @@ SHOAL_TEST_ON_EVERY_TARGET(Lu);
 
 const Options plain_lu = to_options(LuOptions{});
 const Options plain_solve = to_options(LuSolveOptions{});
-/// In lanes and in a tile, or by a thread and by a block.
-constexpr std::array<Index, 2> kBothKernels{4, 35};
 
 /// P L U, for one matrix.
 Array product_of(const Array& factors, const Array& pivots) {
@@ -93,8 +91,44 @@ TEST_P(Lu, TakesTheLargestPivotToTheLastBitAndTheFirstOfEqualOnes) {
   }
 }
 
+TEST_P(Lu, KeepsLapacksOrderOfEqualPivotsThroughEveryPanel) {
+  // Step 0 moves a row of ones from the top to the end, where it ties with the diagonal at each
+  // step.
+  for (const Index n : {Index{9}, tile_size()}) {
+    Array a = identity(n);
+    for (Index j = 0; j < n; ++j) a(n - 1, j) = j == 0 ? 2 : 0;
+    for (Index j = 1; j < n; ++j) a(0, j) = 1;
+    const Results lu = call(lu_op(), {a}, plain_lu);
+    for (Index k = 0; k < n; ++k) EXPECT_EQ(lu[1](k, 0).real(), k == 0 ? n : k + 1) << k;
+    expect_factors_of(a, lu, dtype());
+  }
+}
+
+TEST_P(Lu, DeterminantsOfFullGroupsAreExactOverTheWholeRange) {
+  const int limit = is_single(dtype()) ? 127 : 1023;
+  for (const int exponent : {-limit - 20, 2 - limit, 5 - limit, 0, limit - 5, limit - 2}) {
+    const int half = exponent / 2;
+    const Array one = matrix({{0, std::ldexp(1.0, half)}, {std::ldexp(-1.5, exponent - half), 0}});
+    const Array expected = filled({32, 1, 1}, std::ldexp(1.5, exponent));
+    EXPECT_TRUE(is_near(call(det_op(), {one.broadcast_to({32})}, {})[0], expected)) << exponent;
+  }
+}
+
+TEST_P(Lu, ConditionNumbersAreTheProductsOfTheNorms) {
+  for (const Index n : {Index{2}, Index{7}, Index{19}, tile_size()}) {
+    // Ones and a constant c beside them: the inverse holds the powers of -c.
+    const Scalar c = is_complex(dtype()) ? Scalar(0.3, 0.4) : 0.5;
+    Array a = identity(n);
+    for (Index i = 1; i < n; ++i) a(i, i - 1) = c;
+    const double expected = 1.5 * (2 - std::exp2(static_cast<double>(1 - n)));
+    EXPECT_TRUE(is_near(call(cond_op(), {a.broadcast_to({3})}, {})[0], filled({3, 1, 1}, expected),
+                        kRatioLimit * epsilon(dtype())))
+        << n;
+  }
+}
+
 TEST_P(Lu, ShiftsOnTheWayIn) {
-  for (const Index n : kBothKernels) {
+  for (const Index n : {Index{4}, tile_size()}) {
     const Array jacobians = random().uniform({3, n, n}).rounded(dtype());
     const LuOptions options{.alpha = 1, .beta = {-0.25, is_complex(dtype()) ? 0.5 : 0}};
     Array shifted = jacobians.scaled(options.beta);
@@ -104,8 +138,8 @@ TEST_P(Lu, ShiftsOnTheWayIn) {
 }
 
 TEST_P(Lu, ReportsBadMatricesAndKeepsSingularFactors) {
-  for (const Index n : {Index{4}, Index{35}, kLargestOwnSize + 1}) {
-    if (n > 35 && is_simulated()) continue;
+  for (const Index n : {Index{4}, tile_size(), kLargestOwnSize + 1}) {
+    if (n > tile_size() && is_simulated()) continue;
     const Array singular = embedded(matrix({{1, 2}, {2, 4}}), n);
     const Array a = stack({identity(n), singular, embedded(matrix({{1, kInfinity}, {0, 1}}), n),
                            embedded(matrix({{1, 0}, {kNaN, 1}}), n), identity(n)});
@@ -125,7 +159,7 @@ TEST_P(Lu, ReportsBadMatricesAndKeepsSingularFactors) {
 }
 
 TEST_P(Lu, SolveRefusesPivotsThatNoFactorisationGives) {
-  for (const Index n : kBothKernels) {
+  for (const Index n : {Index{4}, tile_size()}) {
     const Results lu = call(lu_op(), {random().invertible({4}, n)}, plain_lu);
     Array pivots = lu[1];
     for (Index k = 0; k < n; ++k) pivots(k, 0, 0) -= 1;
@@ -141,7 +175,7 @@ TEST_P(Lu, SolveRefusesPivotsThatNoFactorisationGives) {
 }
 
 TEST_P(Lu, DividesByASubnormalPivot) {
-  for (const Index n : kBothKernels) {
+  for (const Index n : {Index{4}, tile_size()}) {
     const double tiny = smallest(dtype()) / 16;
     const Array a = embedded(matrix({{2, 1}, {1, 1}}), n).scaled(tiny);
     const Results lu = call(lu_op(), {a}, plain_lu);
@@ -152,7 +186,7 @@ TEST_P(Lu, DividesByASubnormalPivot) {
 }
 
 TEST_P(Lu, ResultsDoNotDependOnLayoutOrNeighbours) {
-  for (const Index n : {3, 7, 35}) {
+  for (const Index n : {Index{3}, Index{7}, tile_size()}) {
     Array a = random().invertible({n < 8 ? 19 : 3}, n);
     a(0, 1, 1) = kNaN;
     const Results lu = call(lu_op(), {a}, plain_lu);
@@ -166,7 +200,7 @@ TEST_P(Lu, ResultsDoNotDependOnLayoutOrNeighbours) {
 }
 
 TEST_P(Lu, OneFactorisationServesABatchAndFailuresThrow) {
-  for (const Index n : kBothKernels) {
+  for (const Index n : {Index{4}, tile_size()}) {
     const Array a = random().invertible({}, n).rounded(dtype());
     const Array b = random().uniform({3, n, 2}).rounded(dtype());
     const auto [factors, pivots] = lu(ctx(), operand(a).view());
@@ -201,7 +235,7 @@ TEST_P(Lu, DeterminantsAreThoseOfKnownFactors) {
 TEST_P(Lu, DeterminantsKeepTheirRange) {
   const double large = is_single(dtype()) ? 0x1p100 : 0x1p1000;
   const double tolerance = 8 * epsilon(dtype());
-  for (const Index n : kBothKernels) {
+  for (const Index n : {Index{4}, tile_size()}) {
     const Array a =
         stack({embedded(diagonal({large, large, 1 / large, 1 / large}), n),
                embedded(matrix({{large, large}, {1 / large, 2 / large}}), n),
@@ -229,8 +263,8 @@ TEST_P(Lu, ConditionNumbersAreExactAtAnyScale) {
     EXPECT_TRUE(is_near(call(cond_op(), {identity(n).scaled(4).broadcast_to({2})}, {})[0],
                         filled({2, 1, 1}, 1)));
   }
-  for (const Index n : {Index{4}, Index{35}, kLargestOwnSize + 1}) {
-    if (n > 35 && is_simulated()) continue;
+  for (const Index n : {Index{4}, tile_size(), kLargestOwnSize + 1}) {
+    if (n > tile_size() && is_simulated()) continue;
     const Array known = embedded(matrix({{1, 2}, {3, 4}}), n);  // 6 times 3.5.
     const Array a =
         stack({known, known.scaled(smallest(dtype()) / 16), known.scaled(0.25 / smallest(dtype())),

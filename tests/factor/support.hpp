@@ -23,6 +23,9 @@ class FactorTest : public OpTest {
   /// Sizes on each side of the limits between kernels.
   static std::vector<Index> sizes();
 
+  /// A size that takes a tile on a CPU, and a block on a GPU.
+  static Index tile_size() { return tests_cuda() ? 35 : 43; }
+
   /// Runs an op in fenced memory, and checks that it wrote only its outputs.
   Results call(const Op& op, const std::vector<Array>& inputs, Options options,
                Arrangement arrangement = Arrangement::row_major, bool in_place = false);
