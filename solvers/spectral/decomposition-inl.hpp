@@ -258,7 +258,7 @@ class Decomposition {
       for (int i = Team().rank(); i < b.rows; i += Team().size()) {
         Number<T> rest = negate(b.get(i, j));
         if (is_carried && i < order) rest = plus(rest, coordinates.get(i, j));
-        for (int k = 0; k < basis.cols; ++k)
+        for (int k = 0; !is_carried && k < order; ++k)
           rest = mul_add(basis.get(i, k), coordinates.get(k, j), rest);
         squares = add_square<T>(rest, squares);
       }
