@@ -16,8 +16,9 @@ namespace {
 
 using Job = ElementwiseJob;
 
-/// Of a tile's widest operand.
+/// Of a tile's widest operand. Small jobs take half, which halves the cost of a shuffle's table.
 constexpr Index kTileBytes = Shuffle::kMaxBytes;
+constexpr Index kSmallJobBytes = 512 << 10;
 /// How far ahead a source is fetched while the output is streamed.
 constexpr Index kLeadBytes = 3 * kTileBytes;
 
@@ -196,7 +197,7 @@ void run_on_threads(InstructionSet set, int threads, const ElementwiseJob& job) 
   const std::size_t computed = plan.loops.quantized != nullptr ? 1 : size_of(job.computed);
   const auto size = static_cast<Index>(
       std::max({computed, size_of(job.a.dtype), size_of(job.b.dtype), size_of(job.out_dtype)}));
-  Index most = kTileBytes / size;
+  Index most = kTileBytes / size / (job.nest.count() * size < kSmallJobBytes ? 2 : 1);
   const bool counts = job.a.kind == Source::Kind::sequence;  // Along one axis at a time.
   if (counts) most = std::min(most, job.nest.axes[0].extent);
   Tiles along = plan.tiles;

@@ -101,11 +101,11 @@ inline Pair<T> logarithm(T x) {
   Pair cube = exact_product(square.high, s.high);
   // What multiplies s^3, and then that product.
   Pair factor =
-      exact_sum(kThird.high, square.high * series<over_odd, 2, (kIsWide<T> ? 11 : 6)>(square.high));
+      exact_sum(kThird.high, square.high * series<over_odd, 2, (kIsWide<T> ? 12 : 5)>(square.high));
   Pair terms = exact_product(cube.high, factor.high);
   T low = std::fma(cube.high, factor.low + kThird.low, terms.low);
   low = std::fma(std::fma(square.low, s.high, cube.low), factor.high, low);
-  low = std::fma(s.low, square.high, low + s.low);
+  low = std::fma(s.low, std::fma(square.high, square.high, square.high), low + s.low);
   Pair half = exact_sum(s.high, terms.high);
   Pair twos = exact_product(k, kLn2<T>.high);
   Pair whole = exact_sum(twos.high, half.high + half.high);

@@ -80,7 +80,8 @@ struct WideMean : Accumulator<T, double, 3, double> {
   static constexpr double kShrink = 0x1p-64;
 
   SHOAL_HOST_DEVICE static void add(State& state, T input) {
-    const auto value = static_cast<double>(input);
+    // Adding zero keeps GCC from loading the value again for each use.
+    const double value = static_cast<double>(input) + 0;
     const double large = only_if(std::fabs(value) > kLarge, value);
     add_exactly(state[0], state[1], unless_taken(large, value));
     state[2] += large * kShrink;

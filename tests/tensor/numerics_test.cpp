@@ -54,6 +54,10 @@ TEST_P(Numerics, PowersAreRightToTheLastPlace) {
       const Wide base = one_in(2) ? 1 + fraction() / 2 : std::abs(scattered(most_exponent(dtype)));
       return {base, fraction() * (most_exponent(dtype) + 60) / std::log2(base)};
     });
+    // The series converges most slowly near the square root of 2.
+    check(pow, dtype, last_place(), [&]() -> Operands {
+      return {1.41 + fraction() / 100, most_exponent(dtype) * (1.9 + fraction() / 20)};
+    });
     check(pow, dtype, last_place(), [&]() -> Operands {
       return {one_in(9) ? 0 * fraction() : scattered(3), whole(-18, 18) / 2};
     });
