@@ -10,6 +10,8 @@ endforeach()
 add_executable(shoal_cli
   arguments.cpp
   bench.cpp
+  block_sizes.cpp
+  blocks.cpp
   chunks.cpp
   difference.cpp
   equations.cpp

@@ -10,6 +10,7 @@
 #include "cli/shape_help.hpp"
 #include "cli/values.hpp"
 #include "shoal/catalogue.hpp"
+#include "solvers/blocks/ops.hpp"
 #include "src/fail.hpp"
 
 namespace shoal::cli {
@@ -185,6 +186,13 @@ CLI::App& add_op(CLI::App& parent, const Op& op, RunOp& command) {
     add(app, "--accumulate", "FILE", fmt::format("Holds the old values that {} scales", scale),
         [&](const std::string& path) { command.accumulate = path; })
         ->needs(scale);
+  }
+  if (takes_blocks(op)) {
+    add(app, "--sizes", "FILE",
+        "Has the n of square blocks that lie end to end in files of one axis",
+        [&](const std::string& path) { command.sizes = path; });
+    app.add_flag("--column-major", command.has_column_major_blocks, "Of the blocks")
+        ->needs("--sizes");
   }
   add_named(app, "--dtype", "Converts the inputs to this, instead of promoting them", op.dtypes,
             command.dtype);

@@ -35,6 +35,10 @@ class Planner {
         host_({.threads = rank.threads / lanes, .instruction_set = rank.instruction_set}) {
     chunks_.context.threads = host_.threads();
     shrink_whole_axes();
+    // A kernel with much scratch takes many matrices at once, and a chunk must have them.
+    const double scratch =
+        workload.workspace && !is_gpu_ ? workload.workspace(host_, chunks_.tile) : 0;
+    usual_bytes_ = is_gpu_ ? kBytesOnGpu : std::max(kBytesPerThread * host_.threads(), scratch);
   }
 
   [[nodiscard]] double need() const { return memory_for(chunks_.tile); }
@@ -129,8 +133,7 @@ class Planner {
     const Index larger = tile[*axis] % 32 == 16 ? 2 * tile[*axis] + 16 : 2 * tile[*axis];
     tile[*axis] = std::min(larger, workload_.space[*axis]);
     const double own_bytes = unshared_bytes();
-    const double wanted = std::max(is_gpu_ ? kBytesOnGpu : kBytesPerThread * host_.threads(),
-                                   kBytesPerCall * all_calls);
+    const double wanted = std::max(usual_bytes_, kBytesPerCall * all_calls);
     if (has_idle_threads || (own_bytes < wanted && 2 * own_bytes <= kMostBytes)) return tile;
     return std::nullopt;
   }
@@ -139,7 +142,7 @@ class Planner {
   [[nodiscard]] Shape slice_of(Shape tile) const {
     const Index per_line =
         kCacheLine / std::min(workload_.operands[0].header.type.bytes, kCacheLine);
-    const double slices = unshared_bytes() / (2 * kBytesPerThread * host_.threads());
+    const double slices = unshared_bytes() / (2 * usual_bytes_);
     Index others = 1;
     std::optional<int> first;
     for (int axis = 0; axis < tile.rank(); ++axis) {
@@ -171,6 +174,8 @@ class Planner {
   /// For one slot.
   double budget_;
   Context host_;
+  /// What a chunk should have.
+  double usual_bytes_ = 0;
 };
 
 }  // namespace

@@ -70,11 +70,11 @@ std::string text_of(const npy::Header& header) {
                      header.fortran_order ? " Fortran" : "");
 }
 
+}  // namespace
+
 std::string time_text(const timespec& time) {
   return fmt::format("{:%F %T}.{:09} UTC", fmt::gmtime(time.tv_sec), time.tv_nsec);
 }
-
-}  // namespace
 
 std::vector<std::string> input_paths(const RunOp& command) {
   std::vector<std::string> paths = command.inputs;
@@ -82,12 +82,17 @@ std::vector<std::string> input_paths(const RunOp& command) {
   return paths;
 }
 
-Problem pose(const RunOp& command) {
-  const Op& op = *command.op;
+Problem open_inputs(const RunOp& command) {
   check_usage(command);
   Problem problem;
   for (const std::string& path : input_paths(command)) problem.readers.emplace_back(path);
   problem.types = choose_types(command, problem.readers);
+  return problem;
+}
+
+Problem pose(const RunOp& command) {
+  const Op& op = *command.op;
+  Problem problem = open_inputs(command);
   for (std::size_t i = 0; i < command.inputs.size(); ++i) {
     problem.arguments.push_back(
         {command.inputs[i], problem.types.inputs[i], problem.readers[i].header().shape});

@@ -37,11 +37,16 @@ struct Problem {
 /// The files of Problem::readers.
 std::vector<std::string> input_paths(const RunOp& command);
 
+/// Only the readers and the types.
+Problem open_inputs(const RunOp& command);
+
 /// Opens the inputs, and checks that they fit the op and each other. Not collective.
 Problem pose(const RunOp& command);
 
 /// What the ranks must agree on: those on different nodes may find different files under one name.
 std::string headers_of(const Problem& problem);
+
+std::string time_text(const timespec& time);
 
 /// What a resumed run must share with the stopped one.
 Terms terms_of(const RunOp& command, const Problem& problem);

@@ -39,6 +39,9 @@ struct RunOp {
   std::optional<DType> dtype;
   bool checks = false;
   Streaming streaming;
+  /// For blocks of mixed sizes: the file with the n of each.
+  std::optional<std::string> sizes;
+  bool has_column_major_blocks = false;
 };
 
 struct RunScript {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 
+#include "cli/blocks.hpp"
 #include "cli/commands.hpp"
 #include "cli/op_slot.hpp"
 #include "cli/problem.hpp"
@@ -49,6 +50,12 @@ Subject subject_of(const RunOp& command, const Problem& problem, const Outcome& 
 
 Exit run(Job& job, const RunOp& command) {
   const Op& op = *command.op;
+  if (command.sizes) {
+    const auto [outcome, count] = stream_blocks(job, command);
+    const std::string advice = advice_on(command, outcome.findings.failures, {count});
+    return conclude(job, command.streaming, {op.name, "matrices", count, command.checks, advice},
+                    outcome);
+  }
   Problem problem;
   agree(job.comm(), op.name, "opening", [&] {
     problem = pose(command);

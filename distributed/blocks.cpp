@@ -7,17 +7,15 @@
 #include <vector>
 
 #include "distributed/agreement.hpp"
+#include "distributed/block_work.hpp"
 #include "src/fail.hpp"
 #include "src/scalar.hpp"
 
 namespace shoal {
 namespace {
 
-/// An element costs a trip to memory, and arithmetic in proportion to the block's size.
-double work_of(Index n) {
-  const auto size = static_cast<double>(n);
-  return 1 + size * size * (16 + size);
-}
+/// Even an empty block counts.
+double work_of(Index n) { return 1 + block_work(n); }
 
 }  // namespace
 

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "solvers/blocks/move.hpp"
+#include "solvers/blocks/ops.hpp"
 #include "solvers/blocks/products.hpp"
 #include "solvers/blocks/tables.hpp"
 #include "solvers/cpu/kernels.hpp"
@@ -159,9 +160,7 @@ class BlockCall {
   }
 
   void check_shapes() const {
-    const auto is_matrix_operand = [](const OperandSpec& spec) { return core_rank(spec) <= 2; };
-    if (!(op_.reports_status || op_.accumulates_with) || kernel().run == nullptr ||
-        !std::ranges::all_of(op_.inputs, is_matrix_operand)) {
+    if (!takes_blocks(op_) || kernel().run == nullptr) {
       fail(op_.name, "does not take blocks");
     }
     if (tables_.offsets.device() != ctx_.device()) {

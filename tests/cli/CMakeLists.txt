@@ -30,7 +30,7 @@ function(add_program_test name target)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};SHOAL=$<TARGET_FILE:${target}>")
 endfunction()
 
-foreach(topic bad_input dtypes elementwise faults jobs layouts npy ops outputs ranks reductions resume solvers streaming tools)
+foreach(topic bad_input blocks dtypes elementwise faults jobs layouts npy ops outputs ranks reductions resume solvers streaming tools)
   add_program_test(program.${topic} shoal_cli ${unittest} ${topic}_test)
 endforeach()
 add_program_test(program.slurm shoal_cli
@@ -42,10 +42,10 @@ if(SHOAL_CUDA)
   set_property(TEST program.slurm APPEND PROPERTY
     ENVIRONMENT SHOAL_SIMULATED=$<TARGET_FILE:shoal_cli_simulated>)
   # On a GPU, every test that does not promise equal bits. The simulated device is too slow for that.
-  foreach(topic device elementwise jobs layouts ops reductions solvers)
+  foreach(topic blocks device elementwise jobs layouts ops reductions solvers)
     add_program_test(gpu.program.${topic} shoal_cli ${unittest} ${topic}_test)
     shoal_test_on_device(gpu gpu.program.${topic})
   endforeach()
-  add_program_test(simulated.program shoal_cli_simulated ${unittest} device_test jobs_test)
+  add_program_test(simulated.program shoal_cli_simulated ${unittest} blocks_test device_test jobs_test)
   shoal_test_on_device(simulated simulated.program)
 endif()

@@ -103,7 +103,7 @@ TEST_P(Blocks, EachBlockGetsTheBitsAndStatusOfAUniformBatch) {
   for (const Index n : sizes) {
     const Index kind = random().integer(0, 19);
     a.push_back(kind > 1 ? random().uniform({n, n}) : filled({n, n}, kind == 0 ? kNaN : 1));
-    b.push_back(random().uniform({n}));
+    b.push_back(kind == 2 ? filled({n}, kInfinity) : random().uniform({n}));
   }
   const Operand matrices = packed(a);
   const Operand vectors = packed(b);
@@ -148,6 +148,18 @@ TEST_P(Blocks, EachBlockGetsTheBitsAndStatusOfAUniformBatch) {
           << op->name;
     }
   }
+}
+
+TEST_P(Blocks, MatvecReadsNeitherOldValuesNorFactorsThatItScalesByZero) {
+  const BlockPlan plan(ctx(), std::array<Index, 3>{2, 1, 2});
+  const Array swap = matrix({{0, 1}, {1, 0}});
+  const Operand x = packed({column({1, 2, 3, 4, 5})});
+  const Operand y = packed({filled({5}, kNaN)});
+  matvec(ctx(), plan, packed({swap, identity(1), swap}).view(), x.view(), y.view());
+  EXPECT_EQ(y.load(), (std::vector<Scalar>{2, 1, 3, 5, 4}));
+  matvec(ctx(), plan, packed({filled({9}, kNaN)}).view(), x.view(), y.view(),
+         {.alpha = 0, .beta = 2});
+  EXPECT_EQ(y.load(), (std::vector<Scalar>{4, 2, 6, 10, 8}));
 }
 
 TEST_P(Blocks, AFailureHasItsBlocksIndexAndSpoilsNoOther) {

@@ -75,6 +75,25 @@ TEST_P(Allocation, ARepeatedCallMakesNone) {
   }
 }
 
+TEST_P(Allocation, RepeatedCallsOnBlocksMakeNone) {
+  const BlockPlan plan(ctx(), std::array<Index, 6>{3, 45, 9, 3, 45, 9});
+  const Operand a = operand(random().uniform({plan.matrix_elements(), 1}));
+  const Operand b = operand(random().uniform({plan.vector_elements(), 1}));
+  const Tensor x(ctx(), dtype(), {plan.matrix_elements()});
+  const Tensor y(ctx(), dtype(), {plan.vector_elements()});
+  const Tensor values(ctx(), real_of(dtype()), {plan.vector_elements()});
+  const ConstView matrices = a.view().reshape({-1});
+  const auto call = [&] {
+    inverse(ctx(), plan, matrices, x);
+    solve_vector(ctx(), plan, matrices, b.view().reshape({-1}), y);
+    matvec(ctx(), plan, matrices, b.view().reshape({-1}), y);
+    shoal::apply(ctx(), plan, eigh_op(), {&matrices, 1}, std::array<View, 2>{values, x},
+                 to_options(EighOptions{}));
+  };
+  call();
+  EXPECT_EQ(allocations_in(call), 0);
+}
+
 TEST_P(Allocation, TypedCallsMakeNoneInASuppliedWorkspace) {
   const Operand a = operand(random().invertible({}, 3));
   const Operand b = operand(identity(3));
