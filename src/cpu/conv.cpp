@@ -23,14 +23,17 @@ ConvJob with_long_rows(ConvJob job) {
   return job;
 }
 
-/// The share of the direct kernel's lanes that do useful work.
-double row_fill(const Context& ctx, const ConvJob& job) {
+/// The share of the lanes that do useful work, in vectors that cover `width` elements.
+double vector_fill(const Context& ctx, const ConvJob& job, Index width) {
   const Index lanes = stencil_kernel(ctx.instruction_set(), job.dtype).lanes;
-  const Index width = job.axes.back().out;
   return lanes > 1 ? static_cast<double>(width) / static_cast<double>(round_up(width, lanes)) : 0;
 }
 
-/// From here on it outruns BLAS, which has to copy patches.
+double row_fill(const Context& ctx, const ConvJob& job) {
+  return vector_fill(ctx, job, job.axes.back().out);
+}
+
+/// From here on the direct kernel outruns BLAS, which has to copy patches.
 constexpr double kFillToBeatBlas = 0.75;
 
 bool has_filters_innermost(const ConvJob& job) {
@@ -58,10 +61,10 @@ std::size_t convolve(const Context& ctx, const ConvJob& given, std::byte* worksp
 }  // namespace
 
 bool prefers_channels_last(const Context& ctx, const ConvJob& job) {
-  if (job.batch == 0) return false;
-  if (suits_vectors_of_filters(ctx, job)) return true;
-  if (job.has_few_channels()) return false;
-  return row_fill(ctx, job) < kFillToBeatBlas ||
+  if (job.has_few_channels() || job.batch == 0) return false;
+  const double fill = row_fill(ctx, job);
+  return fill < kFillToBeatBlas ||
+         (suits_vectors_of_filters(ctx, job) && vector_fill(ctx, job, job.outputs) >= fill) ||
          convolve_by_onednn(ctx, job, nullptr, false).has_value();
 }
 

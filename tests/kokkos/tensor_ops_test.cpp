@@ -27,5 +27,18 @@ TEST(TensorOps, TakeKokkosViews) {
   EXPECT_EQ(host(1), 2 * (5 + 7 + 9));
 }
 
+TEST(TensorOps, ReorderKokkosViewsIntoBlocks) {
+  Context ctx = context_for(Kokkos::DefaultExecutionSpace{});
+  const Kokkos::View<double***, Kokkos::LayoutLeft> x("x", 1, 3, 2);
+  const Kokkos::View<double****> blocks("blocks", 1, 2, 2, 2);
+  linspace(ctx, x, 1, 6);
+  fill(ctx, blocks, -1);
+  reorder(ctx, x, {blocks, 3});
+  const auto host = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace{}, blocks);
+  EXPECT_EQ(host(0, 0, 1, 1), 4);
+  EXPECT_EQ(host(0, 1, 0, 0), 5);
+  EXPECT_EQ(host(0, 1, 0, 1), 0);
+}
+
 }  // namespace
 }  // namespace shoal::test
