@@ -1,5 +1,8 @@
 // Chooses the CPU's way to convolve.
 
+#include <algorithm>
+#include <utility>
+
 #include "src/cpu/conv_tiles.hpp"
 #include "src/cpu/stencil.hpp"
 
@@ -9,6 +12,12 @@ namespace {
 /// With the rows of a kernel of one tap joined into one, as far as the strides allow.
 ConvJob with_long_rows(ConvJob job) {
   ConvAxis& row = job.axes.back();
+  if (job.pixels() == 1 && std::ranges::all_of(job.axes, &ConvAxis::is_pointwise)) {
+    row.in = row.out = std::exchange(job.batch, 1);  // Images of one pixel make a row together.
+    std::swap(job.x_strides.front(), job.x_strides.back());
+    std::swap(job.y_strides.front(), job.y_strides.back());
+    return job;
+  }
   for (int axis = ConvJob::kRank - 2; axis >= 2; --axis) {
     ConvAxis& outer = job.axes[axis - 2];
     if (!row.is_pointwise() || !outer.is_pointwise() ||
@@ -45,8 +54,11 @@ std::size_t convolve(const Context& ctx, const ConvJob& given, std::byte* worksp
   const ConvJob job = with_long_rows(given);
   if (const auto bytes = convolve_across_channels(ctx, job, workspace, runs)) return *bytes;
   const bool suits_filters = has_filters_innermost(job) && suits_vectors_of_filters(ctx, job);
-  // After oneDNN, ReLU is a pass of its own, which only long sums hide.
-  if (suits_filters && (job.has_few_channels() || (job.relu && job.terms() < 800)))
+  // After oneDNN, ReLU is a pass of its own, which only long sums hide. But one vector of filters
+  // alone is slower than both passes.
+  const bool fuses_relu = job.relu && job.terms() < 800 &&
+                          job.outputs > stencil_kernel(ctx.instruction_set(), job.dtype).lanes;
+  if (suits_filters && (job.has_few_channels() || fuses_relu))
     return convolve_across_filters(ctx, job, workspace, runs);
   // For a kernel of one tap, transposing to oneDNN's layout and back costs as much as the sums.
   const bool is_one_tap = job.taps() == 1 && job.x_strides[4] == 1 && job.y_strides[4] == 1 &&

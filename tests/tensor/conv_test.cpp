@@ -220,6 +220,10 @@ TEST_P(Conv, KernelsOfOneTap) {
          .relu = one_in(2)}};
     check(ctx(), one_in(3) ? float64 : float32, p, between(0, 2));
   }
+  const ConvOptions plain{.stride = {1}, .pad = {0, 0}, .dilation = {1}};
+  for (const Index form : {0, 2, 2, 2})
+    check(ctx(), form == 0 ? float32 : float64, {{37, 20, 1}, {between(3, 40), 20, 1}, plain},
+          form);
 }
 
 TEST_P(Conv, ChannelsLastWithWidePaddingAndLongSums) {
