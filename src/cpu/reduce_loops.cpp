@@ -166,7 +166,19 @@ struct Loops {
         const Input value = run[i];
         A::add(state, i < head ? value : static_cast<Input>(A::kInitial));
       });
-      for (Index at = head; at < length; at += kAbreast) {
+      Index at = head;
+      if constexpr (std::is_same_v<Part, Input> && A::kParts == 1) {
+        // A value is a state here. Comparing floats takes long, so pairs are compared on the side.
+        for (; at + 2 * kAbreast <= length; at += 2 * kAbreast) {
+          prefetch_ahead<2 * kAbreast * sizeof(Input)>(run + at);
+          update<kAbreast>(all, [&](State& state, int i) HWY_ATTR {
+            State pair{run[at + i]};
+            A::add(pair, run[at + kAbreast + i]);
+            A::merge(state, pair);
+          });
+        }
+      }
+      for (; at < length; at += kAbreast) {
         prefetch_ahead<kAbreast * sizeof(Input)>(run + at);
         update<kAbreast>(all, [&](State& state, int i) HWY_ATTR { A::add(state, run[at + i]); });
       }
