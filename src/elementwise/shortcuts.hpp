@@ -21,6 +21,10 @@ struct Attempt {
   bool holds;
 };
 
+/// Unlike && and ||, these never become branches.
+constexpr bool all_of(std::same_as<bool> auto... conditions) { return (conditions & ...); }
+constexpr bool any_of(std::same_as<bool> auto... conditions) { return (conditions | ...); }
+
 /// An unevaluated sum, with twice the precision of T.
 template <class T>
 struct Pair {
@@ -142,8 +146,8 @@ inline Pair<T> log_of_power(T base, T exponent) {
 template <class T>
 inline bool is_plain_power(T base, T exponent, T log) {
   using Limits = std::numeric_limits<T>;
-  return (base >= Limits::min()) & (base <= Limits::max()) & (exponent != 2) &
-         (exponent != T(0.5)) & (std::fabs(log) < (1 - Limits::min_exponent) * kLn2<T>.high - 1);
+  return all_of(base >= Limits::min(), base <= Limits::max(), exponent != 2, exponent != T(0.5),
+                std::fabs(log) < (1 - Limits::min_exponent) * kLn2<T>.high - 1);
 }
 
 template <class T>
@@ -155,12 +159,12 @@ inline Attempt<T> positive_power(T base, T exponent, Pair<T> log) {
 template <class T>
 inline Attempt<T> signed_power(T base, T exponent, T log, T size) {
   const bool is_whole = std::trunc(exponent) == exponent;
-  const bool is_odd = is_whole & (2 * std::trunc(exponent / 2) != exponent);
-  const bool vanishes = (base == 0) & (exponent > 0);
+  const bool is_odd = all_of(is_whole, 2 * std::trunc(exponent / 2) != exponent);
+  const bool vanishes = all_of(base == 0, exponent > 0);
   const T value = std::copysign(vanishes ? 0 : size, is_odd ? base : 1);
   return {exponent == 2 ? arithmetic::power(base, T(2)) : value,
-          static_cast<bool>(is_plain_power(is_whole ? std::fabs(base) : base, exponent, log) |
-                            vanishes | (exponent == 2))};
+          any_of(is_plain_power(is_whole ? std::fabs(base) : base, exponent, log), vanishes,
+                 exponent == 2)};
 }
 
 template <std::integral T>
@@ -201,9 +205,8 @@ inline Attempt<T> angle(T y, T x) {
   const T size = sum.high + std::fma(sense, rest, std::fma(eighths, kQuarterPi.low, sum.low));
   // Within these, nothing above overflows or loses bits to underflow.
   constexpr auto kLimit = static_cast<T>(kIsWide<T> ? 0x1p480 : 0x1p50);
-  const bool has_room = (large < kLimit) & (large > 1 / kLimit);
   return {std::copysign(size, y),
-          static_cast<bool>(has_room & ((small > 1 / kLimit) | (small == 0)))};
+          all_of(large < kLimit, large > 1 / kLimit, any_of(small > 1 / kLimit, small == 0))};
 }
 
 /// A rounded quotient is at most one too large, and one fused step then gives the exact remainder.
@@ -214,7 +217,7 @@ inline Attempt<arithmetic::Division<T>> divide_whole(T a, T b) {
   const T rest = std::fma(-times, divisor, std::fabs(a));
   const T fmod = std::copysign(rest < 0 ? rest + divisor : rest, a);
   return {arithmetic::from_fmod(a, b, fmod),
-          static_cast<bool>((times < 1 / kEpsilon<T>)&(divisor <= std::numeric_limits<T>::max()))};
+          all_of(times < 1 / kEpsilon<T>, divisor <= std::numeric_limits<T>::max())};
 }
 
 /// A quotient of integers that a float holds exactly never rounds to the next integer.
@@ -225,7 +228,7 @@ inline Attempt<arithmetic::Division<T>> divide_whole(T a, T b) {
   // Of 32 bits, only the lowest value divided by -1 would not fit.
   constexpr auto kLargest = static_cast<T>(sizeof(T) == 8 ? std::int64_t{1} << kFractionBits<double>
                                                           : std::numeric_limits<T>::max());
-  const bool holds = (b != 0) & (a <= kLargest) & (a >= -kLargest);
+  const bool holds = all_of(b != 0, a <= kLargest, a >= -kLargest);
   const auto mask = static_cast<T>(-static_cast<T>(holds));
   const Float ratio = static_cast<Float>(a & mask) / static_cast<Float>(b | (1 & ~mask));
   const auto whole = static_cast<T>(static_cast<Whole>(ratio));
