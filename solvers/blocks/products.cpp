@@ -70,9 +70,9 @@ class BlockWalk {
   template <bool NearEnd>
   HWY_INLINE void multiply(Index matrix, Index start, Index n) const {
     if (n > kLargestOwnBlock) return;
-    // The first tiles of a column-major block reach across all of it.
+    // A tile reaches across whole rows, and in a column-major block across all of it.
     auto ahead =
-        reinterpret_cast<std::uintptr_t>(a_ + matrix) + (ByRows ? 2 : 16) * kStreamDistance;
+        reinterpret_cast<std::uintptr_t>(a_ + matrix) + (ByRows ? 3 : 16) * kStreamDistance;
     for (Index row = 0; row < n; row += kLanes<T>) {
       const Index rows = std::min<Index>(kLanes<T>, n - row);
       T* const y = y_ + start + row;
@@ -109,7 +109,7 @@ class BlockWalk {
                                   Index cols) {
     const auto count = splat<T>(static_cast<Real<T>>(cols));
     const auto add = [&](Index k, Vec<T> values, int part) SHOAL_INLINE_LAMBDA {
-      if (k == 0) return sum.add_part(Pack<T>::all(x[0]), values, part);
+      if (k == 0) return sum.add_part(Pack<T>::all(x[k]), values, part);
       const Mask<T> belongs = hn::Gt(count, splat<T>(static_cast<Real<T>>(k)));
       sum.add_part(zero_unless(belongs, Pack<T>::all(x[k])),
                    hn::IfThenElse(belongs, values, splat<T>(-0.0)), part);
@@ -157,6 +157,11 @@ HWY_EXPORT(multiply_in_order);
 
 void multiply_blocks(InstructionSet set, const BlockProducts& products) {
   const MaskedTraps masked;
+  // Blocks of up to 8 rows would leave half of 16 lanes idle. AVX2 gives the same bits.
+  const bool are_narrow =
+      real_of(products.a.dtype()) == DType::float32 && products.a.count() <= 8 * products.x.count();
+  if (are_narrow && set == InstructionSet::avx512 && (HWY_TARGETS & HWY_AVX2) != 0)
+    set = InstructionSet::avx2;
   HWY_DISPATCH_TABLE(multiply_in_order)[dispatch_index(set)](products);
 }
 

@@ -170,18 +170,25 @@ HWY_NOINLINE void LaneOperand<T>::move_listed(U* data, const Index* offsets, Ind
                                               const LaneBlock<T> block) const {
   const std::int32_t* const slots = slots_;
   const Index length = lines_.rows * lines_.cols * kParts<T>;
+  U* const origin = data - offsets[0];
   R* packs = block.data;
   for (Index first = 0; first < count; first += kLanes<T>, packs += block.step) {
     std::array<decltype(reals(data)), kLanes<T>> lines;
-    repeat(0, Fixed<kLanes<T>>(), [&](int lane) SHOAL_INLINE_LAMBDA {
-      lines[lane] = reals(data + (offsets[std::min(first + lane, count - 1)] - offsets[0]));
-    });
+    const Index* own = offsets + first;
+    std::array<Index, kLanes<T>> padded;
+    if (HWY_UNLIKELY(count - first < kLanes<T>)) {
+      padded.fill(offsets[count - 1]);
+      std::copy(own, offsets + count, padded.begin());
+      own = padded.data();
+    }
+    repeat(0, Fixed<kLanes<T>>(),
+           [&](int lane) SHOAL_INLINE_LAMBDA { lines[lane] = reals(origin + own[lane]); });
     if (const Index bytes = length * sizeof(R); bytes <= kMostFetchedByMover) {
-      const auto origin = reinterpret_cast<std::uintptr_t>(data) - offsets[0] * sizeof(T);
+      const auto start = reinterpret_cast<std::uintptr_t>(origin);
       const Index* const later = offsets + first + kListLookahead - kLanes<T>;
       repeat(0, Fixed<kLanes<T>>(), [&](int lane) SHOAL_INLINE_LAMBDA {
-        prefetch_near(origin + later[lane] * sizeof(T));
-        prefetch_near(origin + later[lane] * sizeof(T) + bytes - 1);
+        prefetch_line<Cache::l1>(start + later[lane] * sizeof(T));
+        prefetch_line<Cache::l1>(start + bytes - 1 + later[lane] * sizeof(T));
       });
     }
     if constexpr (std::is_const_v<U>) {

@@ -3,8 +3,6 @@
 // Matrices in a table get no help from the hardware's prefetch. The least are asked for by the
 // loop that moves them, since their arithmetic is too short to spread that over.
 
-#include <cstdint>
-
 #include "src/scalar.hpp"
 
 namespace shoal::cpu {
@@ -14,11 +12,5 @@ inline constexpr Index kMostFetchedByMover = kCacheLine;
 
 /// A table has at least this many entries after its last matrix's.
 inline constexpr Index kListLookahead = 64;
-
-/// Into the nearest cache.
-[[gnu::always_inline]] inline void prefetch_near(std::uintptr_t address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3);
-}
 
 }  // namespace shoal::cpu

@@ -5,8 +5,8 @@
 namespace shoal::cpu {
 namespace {
 
-/// In bytes. The next few such matrices fit in the nearest cache, but are needed too soon to be
-/// fetched from memory, so the fetching runs further ahead.
+/// In bytes. The next few such matrices are needed too soon to be fetched from memory, so the
+/// fetching runs further ahead.
 constexpr Index kSmallMatrix = 1024;
 constexpr Index kLeadOfSmall = 16;
 
@@ -35,16 +35,24 @@ std::uintptr_t ListPrefetch::start_at(Index first) {
 void ListPrefetch::tick(std::span<ListPrefetch> lists) {
   for (ListPrefetch& list : lists) {
     Index next = list.next_;
+    if (next == list.end_) continue;
+    if (list.run_ >= list.length_) {
+      // The last byte, since a line further on may be of no use.
+      const Index last = list.length_ - kCacheLine + list.element_size_ - 1;
+      for (const Index end = std::min(next + list.runs_per_tick_, list.end_); next < end; ++next) {
+        const std::uintptr_t matrix = list.address(next);
+        for (Index at = 0; at < last; at += kCacheLine) prefetch_line<Cache::l1>(matrix + at);
+        prefetch_line<Cache::l1>(matrix + last);
+      }
+      list.next_ = next;
+      continue;
+    }
     Index done = list.done_;
-    const bool is_small = list.length_ < kSmallMatrix + kCacheLine;
     for (Index runs = list.runs_per_tick_; runs > 0 && next < list.end_; --runs) {
       const std::uintptr_t matrix = list.address(next);
-      const Index stop = std::min(done + list.run_, list.length_);
-      if (is_small) {
-        for (; done < stop; done += kCacheLine) prefetch_near(matrix + done);
-      } else {
-        for (; done < stop; done += kCacheLine) prefetch_line(matrix + done);
-      }
+      for (const Index stop = std::min(done + list.run_, list.length_); done < stop;
+           done += kCacheLine)
+        prefetch_line<Cache::l1>(matrix + done);
       if (done < list.length_) continue;
       done = 0;
       ++next;
