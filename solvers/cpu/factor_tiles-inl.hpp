@@ -62,7 +62,7 @@ class TileLu {
     const bool determinant = recipe_.finds_determinant();
     if (own_) {
       lu_.load(operands.a, {}, determinant ? scales_ : nullptr, determinant, prefetch);
-      if (recipe_.shifts) shift(lu_.transposed());
+      if (recipe_.shifts) shift(lu_.transposed(), lu_.padding());
       lu_.factor(!determinant, prefetch);
     } else if (!factor_with_lapack(operands.a)) {
       return false;
@@ -87,11 +87,11 @@ class TileLu {
   }
 
  private:
-  void shift(const Tile<T> a) const {
+  void shift(const Tile<T> a, int padding) const {
     const Pack<T> alpha = Pack<T>::all(recipe_.alpha.as<T>());
     const Pack<T> beta = Pack<T>::all(recipe_.beta.as<T>());
     for (int col = 0; col < a.rows; ++col) {
-      R* const diagonal = a.column(col) + Tile<T>::offset(col);
+      R* const diagonal = a.column(col) + Tile<T>::offset(col + padding);
       const Pack<T> shifted = mul_add(beta, Pack<T>::broadcast(diagonal), alpha);
       for (int block = 0; block < a.blocks; ++block)
         mul(beta, a.get(block, col)).store(a.at(block, col));
@@ -105,7 +105,7 @@ class TileLu {
     const Tile<T> a = a_;
     const int n = a.rows;
     load_tile(matrix, a, scales_);
-    if (recipe_.shifts) shift(a);
+    if (recipe_.shifts) shift(a, 0);
     if (recipe_.finds_determinant()) {
       row_sizes_to_scales(a, scales_);
       scale_tile(a, n, scales_, weights_);
@@ -167,7 +167,9 @@ class TileCholesky {
         a_(Tile<T>::take(n, n, arena)),
         y_(Tile<T>::take(n, recipe.inverts() && n <= kMaxOwnFactor ? n : 0, arena)),
         reciprocals_(Tile<T>::take(n, 1, arena)),
-        given_(arena.take<R>(n)) {}
+        given_(arena.take<R>(n)),
+        places_(recipe.inverts() || n > kMaxOwnFactor ? RowPlaces<T>()
+                                                      : RowPlaces<T>::padded_first(n)) {}
 
   static bool can_write(const Stack<T>& x) { return x.has_contiguous_lines(); }
 
@@ -175,10 +177,10 @@ class TileCholesky {
     const Tile<T> a = a_;
     R* const given = given_;
     load_region<T>(recipe_.transposed ? operands.a.transposed() : operands.a, a, Region::lower,
-                   prefetch);
+                   prefetch, places_);
     for (int k = 0; k < a.rows; ++k) given[k] = diagonal(a, k);
     if (a.rows <= kMaxOwnFactor) {
-      Sweep<T>{a, a, a, reciprocals_}.factor(prefetch);
+      Sweep<T>{a, a, a, reciprocals_, false, places_}.factor(prefetch);
     } else if (!factor_with_lapack()) {
       return false;
     }
@@ -190,12 +192,14 @@ class TileCholesky {
     }
     if (recipe_.inverts() && !invert(prefetch)) return false;
     store_region(a, recipe_.transposed ? operands.x.transposed() : operands.x,
-                 recipe_.inverts() ? Region::whole : Region::lower, prefetch);
+                 recipe_.inverts() ? Region::whole : Region::lower, prefetch, places_);
     return true;
   }
 
  private:
-  static HWY_INLINE R diagonal(const Tile<T> a, int k) { return a.column(k)[Tile<T>::offset(k)]; }
+  [[nodiscard]] HWY_INLINE R diagonal(const Tile<T> a, int k) const {
+    return a.column(k)[Tile<T>::offset(places_.of(k))];
+  }
 
   static HWY_INLINE void clear(const Tile<T> a, int col, int first_block, int last_block) {
     for (int block = first_block; block < last_block; ++block)
@@ -221,7 +225,7 @@ class TileCholesky {
       as_array(a, [&](T* elements, int lda) { return Blas<T>::potri(n, elements, lda), true; });
     } else {
       for (int col = 0; col < n; ++col) {
-        clear(y, col, 0, std::min(col / kWidth + kStepBlocks, a.blocks));
+        clear(y, col, 0, std::min(col / kWidth + Sweep<T>::kBlocks, a.blocks));
         y.column(col)[Tile<T>::offset(col)] = 1;
       }
       const Sweep<T> solve{y, y, a, reciprocals_, true};
@@ -274,6 +278,7 @@ class TileCholesky {
   Tile<T> reciprocals_;
   /// The diagonal of the matrix.
   R* given_;
+  RowPlaces<T> places_;
 };
 
 /// The condition number, from the inverse.

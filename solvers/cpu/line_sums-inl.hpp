@@ -16,11 +16,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
 
-/// The lines of a step, whose diagonal entries are in one block, and the most packs of each. Their
-/// sums fill half of the registers.
+/// The lines of a step, whose diagonal entries are in one block. Two packs of each fill half of the
+/// registers.
 template <class T>
 inline constexpr int kStepLines = std::min(kLanes<T>, kRegisters / (4 * kParts<T>));
-inline constexpr int kStepBlocks = 2;
 
 /// With `Conjugate`, weights and reciprocals are conjugated.
 template <class T, int Count, int Blocks, bool Conjugate>
@@ -65,14 +64,14 @@ struct LineSums {
     each_block([&](int b) SHOAL_INLINE_LAMBDA { lines[line][b] = mul(lines[line][b], factor); });
   }
 
-  /// Takes the first `count` lines through a triangle. In turn each is given to finish(line), and
+  /// Takes lines [first, last) through a triangle. In turn each is given to finish(line), and
   /// subtracted from those still to come with the weight at weight_at(other, line).
   template <bool Backward, class Finish, class WeightAt>
-  HWY_INLINE void substitute(int count, const Finish& finish, const WeightAt& weight_at) {
+  HWY_INLINE void substitute(int first, int last, const Finish& finish, const WeightAt& weight_at) {
     const auto line_of = [](int step) { return Backward ? Count - 1 - step : step; };
     each_line([&](int step) SHOAL_INLINE_LAMBDA {
       const int line = line_of(step);
-      if (line >= count) return;
+      if (line < first || line >= last) return;
       finish(line);
       repeat(step + 1, Fixed<Count>(), [&](int later) SHOAL_INLINE_LAMBDA {
         subtract(line_of(later), lines[line], weight_at(line_of(later), line));

@@ -31,13 +31,14 @@ class Candidates {
 
   Candidates(int n, Arena& arena) : data_(arena.take<Key>(round_up(n, kLanes<T>))), n_(n) {}
 
-  /// Opens all rows from a block on.
-  HWY_INLINE void reset(int first_block) const {
+  /// Opens the rows from `first_row` on, and closes the rest of its block.
+  HWY_INLINE void reset(int first_row) const {
     const KeyTag d;
-    for (int first = first_block * kLanes<T>; first < n_; first += kLanes<T>) {
+    for (int first = first_row / kLanes<T> * kLanes<T>; first < n_; first += kLanes<T>) {
       const Keys rows = hn::Add(hn::Iota(d, 0), hn::Set(d, first));
-      hn::Store(hn::IfThenElseZero(hn::Lt(rows, hn::Set(d, n_)), hn::Sub(of_row(0), rows)), d,
-                data_ + first);
+      const auto open =
+          hn::AndNot(hn::Lt(rows, hn::Set(d, first_row)), hn::Lt(rows, hn::Set(d, n_)));
+      hn::Store(hn::IfThenElseZero(open, hn::Sub(of_row(0), rows)), d, data_ + first);
     }
   }
 

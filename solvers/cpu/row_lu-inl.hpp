@@ -4,6 +4,9 @@
 // terms in a register. Those columns are brought up to date, and transposed into a panel, where the
 // search for a pivot runs along vectors. Then the pivots' rows are finished. Right-hand sides are
 // further packs of each row.
+//
+// The last blocks take the most work, so the padding comes first: entry (i, j) has the place
+// (i + padding, j + padding).
 
 #if defined(SHOAL_SOLVERS_CPU_ROW_LU_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SHOAL_SOLVERS_CPU_ROW_LU_INL
@@ -30,12 +33,13 @@ class RowLu {
   /// n is at most kMaxPanelSize.
   RowLu(int n, int most_sides, Arena& arena)
       : n_(n),
+        padding_(round_up(n, kWidth) - n),
         tile_(Tile<T>::take(round_up(n, kWidth) + most_sides, n + 1, arena)),
         panel_(Tile<T>::take(n, kWidth + 1, arena)),
         diagonal_(Tile<T>::take(n, 2, arena)),
-        rows_(arena.take<R*>(n + kSpareRows)),
-        weights_(arena.take<R>(Index{tile_.blocks} * kWidth)),
-        candidates_(n, arena),
+        rows_(arena.take<R*>(padding_ + n + kSpareRows)),
+        weights_(arena.take<R>(Index{tile_.blocks + 1} * kWidth)),
+        candidates_(padding_ + n, arena),
         order_(n, arena) {}
 
   /// Operands have contiguous lines, and `b` may have no columns. Rows are multiplied by `scales`,
@@ -43,10 +47,11 @@ class RowLu {
   void load(const Stack<const T>& a, const Stack<const T>& b, R* scales, bool finds_scales,
             Prefetch& prefetch);
 
-  /// The transpose of the matrix, until it is factored.
+  [[nodiscard]] int padding() const { return padding_; }
+  /// Until the matrix is factored, column i of this is row i, after its padding.
   [[nodiscard]] Tile<T> transposed() const { return tile_.rows_from(0, n_); }
   /// The largest magnitude in each column after scaling.
-  [[nodiscard]] const R* weights() const { return weights_; }
+  [[nodiscard]] const R* weights() const { return weights_ + padding_; }
   [[nodiscard]] const R* side_sizes() const { return weights_ + Index{panel_.blocks} * kWidth; }
 
   /// Also solves with L. With `exact`, pivots are LAPACK's to the last bit. A value that is not
@@ -65,8 +70,8 @@ class RowLu {
   void back_substitute(const Tile<T>& x, Prefetch& prefetch) const;
 
  private:
-  /// Kernels take several rows at once. Those past the last are all one spare row.
-  static constexpr int kSpareRows = 16;
+  /// Kernels take several rows at once. Those before the first and past the last are one spare row.
+  static constexpr int kSpareRows = 8;
   static constexpr int kRowsAtOnce = 4;
 
   enum class Ending : std::uint8_t { none, forward, backward };
@@ -75,7 +80,8 @@ class RowLu {
   /// columns.
   void take_rows(const Stack<const T>& a, int first, R* scales, bool finds_scales) const;
 
-  /// Subtracts the multiples of rows [first_k, last_k) from Count rows, in Blocks blocks.
+  /// Subtracts the multiples of rows [first_k, last_k) from Count rows, in Blocks blocks. All are
+  /// places.
   template <int Count, int Blocks, Ending End>
   void update(int row, int block, int first_k, int last_k, Prefetch& prefetch) const;
 
@@ -89,12 +95,13 @@ class RowLu {
   [[nodiscard]] int exact_pivot(const R* column, int step) const;
 
   int n_;
+  int padding_;
   /// The blocks of a row that are in use.
   int blocks_ = 0;
   /// Its columns are the rows.
   Tile<T> tile_;
   Tile<T> panel_;
-  /// The pivots, and their reciprocals.
+  /// The pivots, and at their places their reciprocals.
   Tile<T> diagonal_;
   R** rows_;
   R* weights_;

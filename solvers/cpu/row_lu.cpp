@@ -18,6 +18,17 @@ namespace shoal::cpu::HWY_NAMESPACE {
 
 namespace {
 
+/// The packs of each row that an update takes at once.
+constexpr int kStepBlocks = 2;
+
+/// Moves each lane up by `distance`, and the last ones round to the first.
+template <class T>
+HWY_INLINE Pack<T> rotated(Pack<T> a, int distance) {
+  const hn::RebindToSigned<Tag<T>> d;
+  return spread(a,
+                hn::And(hn::Sub(hn::Iota(d, 0), hn::Set(d, distance)), hn::Set(d, kLanes<T> - 1)));
+}
+
 /// The best entry of each lane, in the blocks of a column that it has seen.
 template <class T>
 struct PivotSearch {
@@ -55,15 +66,22 @@ void RowLu<T>::load(const Stack<const T>& a, const Stack<const T>& b, R* scales,
     Pack<T>::all(0).store(tile_.at(block, n_));
     hn::Store(hn::Zero(Tag<T>()), Tag<T>(), weights_ + block * kWidth);
   }
-  for (int i = 0; i < n_; ++i) rows_[i] = tile_.column(i);
-  std::fill_n(rows_ + n_, kSpareRows, tile_.column(n_));
+  std::fill_n(rows_, padding_, tile_.column(n_));
+  for (int i = 0; i < n_; ++i) rows_[padding_ + i] = tile_.column(i);
+  std::fill_n(rows_ + padding_ + n_, kSpareRows, tile_.column(n_));
   if (b.cols > 0) load_tile<T>(b.transposed(), sides, nullptr);
   const bool direct = a.col_stride == 1;
   for (int first = 0; first < n_; first += kRowsAtOnce) {
     // A few rows at a time, so that they are scaled while they are in the L1 cache.
     if (!direct && first % kWidth == 0) {
       const int count = std::min(std::max(kWidth, kRowsAtOnce), n_ - first);
-      load_tile<T>(a.transposed().columns(first, count), matrix.from_column(first), nullptr);
+      const int lead = kWidth - padding_;
+      const auto load_columns = [&](int block, int start, int width) SHOAL_INLINE_LAMBDA {
+        load_tile<T>(a.columns(start, width).transposed().columns(first, count),
+                     matrix.rows_from(block, width).from_column(first), nullptr);
+      };
+      load_columns(0, 0, lead);
+      if (lead < n_) load_columns(1, lead, n_ - lead);
     }
     take_rows(direct ? a : Stack<const T>(), first, scales, finds_scales);
     for (int i = 0; i < n_; i += 64) prefetch.tick();
@@ -77,6 +95,7 @@ HWY_NOINLINE void RowLu<T>::take_rows(const Stack<const T>& given, int first, R*
   const auto each_row = [](const auto& body)
                             SHOAL_INLINE_LAMBDA { repeat(0, Fixed<kRowsAtOnce>(), body); };
   const Stack<const T> a = given;
+  const int padding = padding_;
   // Past the last row, that one is repeated.
   std::array<int, kRowsAtOnce> numbers;
   std::array<const T*, kRowsAtOnce> sources;
@@ -88,18 +107,18 @@ HWY_NOINLINE void RowLu<T>::take_rows(const Stack<const T>& given, int first, R*
   });
   const auto each_block = [&](Index blocks, const auto& body) SHOAL_INLINE_LAMBDA {
     Packs values;
-    Index j = 0;
-    for (; j + kWidth <= a.cols; j += kWidth) {
-      each_row([&](int r)
-                   SHOAL_INLINE_LAMBDA { values[r] = Pack<T>::load_elements(sources[r] + j); });
-      body(j, values);
-    }
-    if (j < a.cols) {
+    each_row([&](int r) SHOAL_INLINE_LAMBDA {
+      values[r] = rotated(a.cols > 0 ? Pack<T>::load_elements(sources[r], kWidth - padding)
+                                     : Pack<T>::load(rows[r]),
+                          padding);
+    });
+    body(0, values);
+    Index j = kWidth;
+    for (; j - padding < a.cols; j += kWidth) {
       each_row([&](int r) SHOAL_INLINE_LAMBDA {
-        values[r] = Pack<T>::load_elements(sources[r] + j, a.cols - j);
+        values[r] = Pack<T>::load_elements(sources[r] + (j - padding));
       });
       body(j, values);
-      j += kWidth;
     }
     for (; j < blocks * kWidth; j += kWidth) {
       each_row([&](int r)
@@ -169,7 +188,7 @@ HWY_NOINLINE void RowLu<T>::update(int row, int block, int first_k, int last_k,
     Sums::each_line(finish);
   } else {
     sums.template substitute<End == Ending::backward>(
-        End == Ending::backward ? n_ - row : Count, finish,
+        padding_ - row, Count, finish,
         [&](int other, int r) SHOAL_INLINE_LAMBDA { return rows[other] + offset + r; });
   }
   for (int i = 0; i <= (last_k - first_k) * Blocks; i += 64) prefetch.tick();
@@ -204,7 +223,7 @@ HWY_NOINLINE int RowLu<T>::exact_pivot(const R* column, int step) const {
   int best = order_.row_at(step);
   R largest = 0;
   for (int place = step; place < n_; ++place) {
-    const T value = get_lane<T>(column + Tile<T>::offset(order_.row_at(place)));
+    const T value = get_lane<T>(column + Tile<T>::offset(padding_ + order_.row_at(place)));
     const R size = std::abs(std::real(value)) + std::abs(std::imag(value));
     if (size <= largest) continue;
     largest = size;
@@ -221,27 +240,29 @@ HWY_NOINLINE void RowLu<T>::factor_panel(int block, bool exact, Prefetch& prefet
   const Tile<T> diagonal = diagonal_;
   const Candidates<T> candidates = candidates_;
   const int first = block * kWidth;
-  const int width = panel.rows_in(block);
+  const int padding = padding_;
+  const int start = block == 0 ? padding : 0;
   const Index top = block * Pack<T>::kSize;
   const Index end = panel.blocks * Pack<T>::kSize;
   // A column of L, with zeros in the rows that have been pivots.
   R* const multipliers = panel.column(kWidth);
 
-  candidates.reset(block);
+  candidates.reset(first + start);
   PivotSearch<T> search;
   for (Index at = top; at < end; at += Pack<T>::kSize) {
-    search.see(Pack<T>::load(panel.data + at), candidates.get(at));
+    search.see(Pack<T>::load(panel.column(start) + at), candidates.get(at));
   }
   // Every lane's best is inverted while the lanes are compared.
   Keys winner = hn::MaxOfLanes(d, search.best);
   Pack<T> reciprocals = reciprocal_of(search.value);
-  for (int k = 0; k < width; ++k) {
+  for (int k = start; k < kWidth; ++k) {
+    const int step = first + k - padding;
     R* const column = panel.column(k);
     int row = Candidates<T>::row_of(winner);
     Keys chosen = Candidates<T>::of_key(winner);
     Pack<T> reciprocal = spread(reciprocals, hn::AndNot(winner, hn::Set(d, kWidth - 1)));
     if (HWY_UNLIKELY(exact && search.has_rival(winner))) {
-      row = exact_pivot(column, first + k);
+      row = padding + exact_pivot(column, step);
       chosen = Candidates<T>::of_row(row);
       reciprocal = reciprocal_of(Pack<T>::broadcast(column + Tile<T>::offset(row)));
     }
@@ -250,7 +271,7 @@ HWY_NOINLINE void RowLu<T>::factor_panel(int block, bool exact, Prefetch& prefet
     // there is none, and the result goes where it does no harm.
     R* const next = panel.column(k + 1);
     const Pack<T> in_pivot_row = Pack<T>::broadcast(next + offset);
-    Pack<T>::broadcast(column + offset).store_lane(diagonal.data + top + k);
+    Pack<T>::broadcast(column + offset).store_lane(diagonal.data + Tile<T>::offset(step));
     reciprocal.store_lane(diagonal.column(1) + top + k);
     search = {};
     for (Index at = top; at < end; at += Pack<T>::kSize) {
@@ -269,7 +290,7 @@ HWY_NOINLINE void RowLu<T>::factor_panel(int block, bool exact, Prefetch& prefet
     }
     winner = hn::MaxOfLanes(d, search.best);
     reciprocals = reciprocal_of(search.value);
-    in_chunks<4>(k + 2, width, [&]<int Count>(int j, Fixed<Count> count) SHOAL_INLINE_LAMBDA {
+    in_chunks<4>(k + 2, kWidth, [&]<int Count>(int j, Fixed<Count> count) SHOAL_INLINE_LAMBDA {
       std::array<Pack<T>, Count> weights;
       repeat(0, count, [&](int c) SHOAL_INLINE_LAMBDA {
         weights[c] = Pack<T>::broadcast(panel.column(j + c) + offset);
@@ -282,7 +303,7 @@ HWY_NOINLINE void RowLu<T>::factor_panel(int block, bool exact, Prefetch& prefet
         });
       }
     });
-    order_.choose(first + k, row);
+    order_.choose(step, row - padding);
     if (k % 2 == 0) prefetch.tick();
   }
 }
@@ -291,22 +312,24 @@ template <class T>
 void RowLu<T>::factor(bool exact, Prefetch& prefetch) {
   // With one pack of each row, it takes this many rows to keep the multipliers busy.
   constexpr int kTall = 8 / kParts<T>;
+  constexpr int kStep = kStepLines<T>;
   order_.reset();
   Pack<T>::all(1).store(diagonal_.at(diagonal_.blocks - 1, 0));
   for (int block = 0; block < panel_.blocks; ++block) {
     const int first = block * kWidth;
-    const int last = first + panel_.rows_in(block);
-    for (int row = first; first > 0 && row < n_; row += kTall) {
-      update<kTall, 1, Ending::none>(row, block, 0, first, prefetch);
+    const int start = std::max(first, padding_);
+    for (int row = first; first > 0 && row < padding_ + n_; row += kTall) {
+      update<kTall, 1, Ending::none>(row, block, padding_, first, prefetch);
     }
     move_panel<true>(block);
     factor_panel(block, exact, prefetch);
     move_panel<false>(block);
-    for (int k = first; k < last; ++k) std::swap(rows_[k], rows_[order_.settle(k)]);
-    for (int row = first; row < last; row += kStepLines<T>) {
+    for (int k = start; k < first + kWidth; ++k)
+      std::swap(rows_[k], rows_[padding_ + order_.settle(k - padding_)]);
+    for (int row = start / kStep * kStep; row < first + kWidth; row += kStep) {
       in_chunks<kStepBlocks>(
           block + 1, blocks_, [&]<int Blocks>(int at, Fixed<Blocks>) SHOAL_INLINE_LAMBDA {
-            update<kStepLines<T>, Blocks, Ending::forward>(row, at, 0, row, prefetch);
+            update<kStep, Blocks, Ending::forward>(row, at, padding_, row, prefetch);
           });
     }
   }
@@ -315,15 +338,15 @@ void RowLu<T>::factor(bool exact, Prefetch& prefetch) {
 template <class T>
 void RowLu<T>::store_factors(const Stack<T>& given, Prefetch& prefetch) const {
   const Stack<T> to = given;
-  const Index whole = to.cols / kWidth * kWidth;
+  const int padding = padding_;
   for (int i = 0; i < to.rows; ++i) {
-    const R* const row = rows_[i];
+    const R* const row = rows_[padding + i];
     T* const line = &to(i, 0);
-    for (Index j = 0; j < whole; j += kWidth) {
-      Pack<T>::load(row + j * kParts<T>).store_elements(line + j);
-    }
-    if (whole < to.cols) {
-      Pack<T>::load(row + whole * kParts<T>).store_elements(line + whole, to.cols - whole);
+    // The padding goes round to the end, where the next pack overwrites it.
+    const Pack<T> lead = rotated(Pack<T>::load(row), -padding);
+    to.cols >= kWidth ? lead.store_elements(line) : lead.store_elements(line, to.cols);
+    for (Index j = kWidth; j - padding < to.cols; j += kWidth) {
+      Pack<T>::load(row + j * kParts<T>).store_elements(line + (j - padding));
     }
     if (i % 4 == 0) prefetch.tick();
   }
@@ -333,19 +356,18 @@ template <class T>
 void RowLu<T>::back_substitute(const Tile<T>& x, Prefetch& prefetch) const {
   constexpr int kStep = kStepLines<T>;
   const int first = panel_.blocks;
-  in_chunks<kStepBlocks>(first, blocks_,
-                         [&]<int Blocks>(int block, Fixed<Blocks> blocks) SHOAL_INLINE_LAMBDA {
-                           for (int row = (n_ - 1) / kStep * kStep; row >= 0; row -= kStep) {
-                             update<kStep, Blocks, Ending::backward>(
-                                 row, block, std::min(row + kStep, n_), n_, prefetch);
-                           }
-                           for (int row = 0; row < n_; ++row) {
-                             repeat(0, blocks, [&](int b) SHOAL_INLINE_LAMBDA {
-                               Pack<T>::load(rows_[row] + (block + b) * Pack<T>::kSize)
-                                   .store(x.at(block + b - first, row));
-                             });
-                           }
-                         });
+  in_chunks<kStepBlocks>(
+      first, blocks_, [&]<int Blocks>(int block, Fixed<Blocks> blocks) SHOAL_INLINE_LAMBDA {
+        for (int row = padding_ + n_ - kStep; row + kStep > padding_; row -= kStep) {
+          update<kStep, Blocks, Ending::backward>(row, block, row + kStep, padding_ + n_, prefetch);
+        }
+        for (int row = 0; row < n_; ++row) {
+          repeat(0, blocks, [&](int b) SHOAL_INLINE_LAMBDA {
+            Pack<T>::load(rows_[padding_ + row] + (block + b) * Pack<T>::kSize)
+                .store(x.at(block + b - first, row));
+          });
+        }
+      });
 }
 
 #define SHOAL_INSTANTIATE(T) template class RowLu<T>;

@@ -137,7 +137,7 @@ class TileSubstitution {
   static constexpr int kWidth = kLanes<T>;
 
  public:
-  static constexpr int kMaxSides = 2 * kStepBlocks * kWidth;
+  static constexpr int kMaxSides = 2 * Sweep<T>::kBlocks * kWidth;
 
   TileSubstitution(int n, Index sides, const Recipe& recipe, Arena& arena)
       : recipe_(recipe),

@@ -12,6 +12,7 @@
 #define SHOAL_SOLVERS_CPU_SWEEP_INL
 #endif
 
+#include <algorithm>
 #include <cstdint>
 
 #include "solvers/cpu/line_sums-inl.hpp"
@@ -21,9 +22,28 @@
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
 
+/// Where the rows of a square matrix are in its tile. Cholesky's last block takes the most work and
+/// its first the least, so it has the padding in the first.
+template <class T>
+struct RowPlaces {
+  int in_first_block = kLanes<T>;
+
+  static RowPlaces padded_first(int n) { return {(n - 1) % kLanes<T> + 1}; }
+
+  [[nodiscard]] HWY_INLINE int of(int row) const {
+    return row < in_first_block ? row : row + kLanes<T> - in_first_block;
+  }
+  /// The row after the last one in the block of `row`, in a matrix of n.
+  [[nodiscard]] HWY_INLINE int block_end(int row, int n) const {
+    return std::min(n,
+                    row < in_first_block ? in_first_block : row + kLanes<T> - of(row) % kLanes<T>);
+  }
+};
+
 template <class T>
 struct Sweep {
   static constexpr int kColumns = kStepLines<T>;
+  static constexpr int kBlocks = kIsComplex<T> ? 2 : 3;
 
   enum class Ending : std::uint8_t {
     /// The columns are stored as they are.
@@ -41,8 +61,10 @@ struct Sweep {
   Tile<T> reciprocals;
   /// Whether `left` is upper triangular, so that its zeros can be skipped.
   bool left_is_upper = false;
+  /// Of the weights and the reciprocals.
+  RowPlaces<T> places = {};
 
-  /// Works on the columns from `column` on, which is a multiple of kColumns, in blocks
+  /// Works on the columns from `column` on, whose place is a multiple of kColumns, in blocks
   /// [first, last), with k in [first_k, last_k).
   void step(int column, int first, int last, int first_k, int last_k, Ending ending,
             Prefetch& prefetch) const;
@@ -56,13 +78,15 @@ struct Sweep {
 enum class Region : std::uint8_t { whole, lower, upper };
 
 /// load_tile() for a region, in the matrix's order in memory. Ticks at about the pace of a sweep.
+/// Only Region::lower can have its padding first.
 template <class T>
-void load_region(const Stack<const T>& from, const Tile<T>& tile, Region region,
-                 Prefetch& prefetch);
+void load_region(const Stack<const T>& from, const Tile<T>& tile, Region region, Prefetch& prefetch,
+                 RowPlaces<T> places = {});
 
 /// The reverse, which writes zeros outside the region.
 template <class T>
-void store_region(const Tile<T>& tile, const Stack<T>& to, Region region, Prefetch& prefetch);
+void store_region(const Tile<T>& tile, const Stack<T>& to, Region region, Prefetch& prefetch,
+                  RowPlaces<T> places = {});
 
 }  // namespace shoal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -14,8 +14,8 @@ namespace shoal::cpu::HWY_NAMESPACE {
 namespace {
 
 /// Everything here ticks about once in the time that this many terms of a sum take.
-constexpr int kTermsPerTick = 8;
-constexpr int kVectorsPerTick = 24;
+constexpr int kTermsPerTick = 16;
+constexpr int kVectorsPerTick = 48;
 
 /// Past the last column, that one is repeated.
 template <int Blocks, class T>
@@ -28,7 +28,7 @@ HWY_INLINE auto sums_of(const Sweep<T>& sweep, int column, int block, int first_
         Sums::load(sweep.target.at(block, std::min(column + c, sweep.weights.rows - 1)));
   });
   const Real<T>* source = sweep.left.at(block, first_k);
-  const Real<T>* weight = sweep.weights.column(first_k) + Tile<T>::offset(column);
+  const Real<T>* weight = sweep.weights.column(first_k) + Tile<T>::offset(sweep.places.of(column));
   const Index source_step = sweep.left.column_size();
   const Index weight_step = sweep.weights.column_size();
   for (int k = first_k; k < last_k; prefetch.tick()) {
@@ -48,9 +48,10 @@ HWY_INLINE auto sums_of(const Sweep<T>& sweep, int column, int block, int first_
 template <class T>
 HWY_NOINLINE void factor_diagonal(const Sweep<T>& given, int column, Prefetch& prefetch) {
   const Sweep<T> sweep = given;
-  const int block = column / kLanes<T>;
-  const int first_lane = kLanes<T> == Sweep<T>::kColumns ? 0 : column % kLanes<T>;
-  const int count = sweep.weights.rows - column;
+  const int place = sweep.places.of(column);
+  const int block = place / kLanes<T>;
+  const int first_lane = kLanes<T> == Sweep<T>::kColumns ? 0 : place % kLanes<T>;
+  const int count = sweep.places.block_end(column, sweep.weights.rows) - column;
   auto sums = sums_of<1>(sweep, column, block, 0, column, prefetch);
   const Vec<T> lanes = hn::Iota(Tag<T>(), static_cast<Real<T>>(-first_lane));
   sums.each_line([&](int c) SHOAL_INLINE_LAMBDA {
@@ -64,31 +65,46 @@ HWY_NOINLINE void factor_diagonal(const Sweep<T>& given, int column, Prefetch& p
     });
     const Vec<T> root = hn::Sqrt(pivot);
     const Vec<T> reciprocal = hn::Div(splat<T>(1), root);
-    real_pack<T>(reciprocal).store_lane(sweep.reciprocals.data + Tile<T>::offset(column) + c);
+    real_pack<T>(reciprocal).store_lane(sweep.reciprocals.data + Tile<T>::offset(place) + c);
     select(hn::Gt(lanes, splat<T>(static_cast<Real<T>>(c))), scale(values, reciprocal),
            real_pack<T>(hn::IfThenElseZero(is_row<T>(lanes, c), root)))
         .store(sweep.target.at(block, column + c));
-    if (c % 3 == 0) prefetch.tick();
+    if (c % 4 == 0) prefetch.tick();
   });
 }
 
-/// Calls move(part of the matrix, part of the tile, first line, start, end) for strips of kLanes of
-/// the matrix's lines, where [start, end) is the region's share of each line.
-template <class T, class U, class Move>
+/// Some neighbouring lines of a matrix, and a region's share [start, end) of each.
+struct Strip {
+  int first;
+  int count;
+  int start;
+  int end;
+};
+
+/// Calls begin(strip) for each strip that is a block wide, and then move(part of the matrix, part
+/// of the tile) for its share.
+template <class T, class U, class Begin, class Move>
 HWY_INLINE void in_strips(const Stack<U>& matrix, const Tile<T>& tile, Region region,
-                          const Move& move) {
+                          RowPlaces<T> places, const Begin& begin, const Move& move) {
   const bool by_columns = matrix.row_stride == 1;
   const int n = tile.rows;
-  for (int first = 0; first < n; first += kLanes<T>) {
-    const int count = std::min(kLanes<T>, n - first);
-    const int start = region == (by_columns ? Region::lower : Region::upper) ? first : 0;
-    const int end = region == (by_columns ? Region::upper : Region::lower) ? first + count : n;
-    const int row = by_columns ? start : first;
-    const int col = by_columns ? first : start;
-    const int rows = by_columns ? end - start : count;
-    const int cols = by_columns ? count : end - start;
+  const auto move_part = [&](int row, int rows, int col, int cols) SHOAL_INLINE_LAMBDA {
     move(Stack<U>{&matrix(row, col), rows, cols, 0, matrix.row_stride, matrix.col_stride},
-         tile.rows_from(row / kLanes<T>, rows).from_column(col), first, start, end);
+         tile.rows_from(places.of(row) / kLanes<T>, rows).from_column(col));
+  };
+  for (int first = 0, last = 0; first < n; first = last) {
+    last = places.block_end(first, n);
+    const int start = region == (by_columns ? Region::lower : Region::upper) ? first : 0;
+    const int end = region == (by_columns ? Region::upper : Region::lower) ? last : n;
+    begin(Strip{first, last - first, start, end});
+    if (by_columns) {
+      // The first columns run across any padding.
+      const int split = start == 0 ? places.block_end(0, end) : start;
+      if (start < split) move_part(start, split - start, first, last - first);
+      if (split < end) move_part(split, end - split, first, last - first);
+    } else {
+      move_part(first, last - first, start, end - start);
+    }
   }
 }
 
@@ -102,78 +118,83 @@ template <class T>
 HWY_NOINLINE void Sweep<T>::step(int column, int first, int last, int first_k, int last_k,
                                  Ending ending, Prefetch& prefetch) const {
   const Sweep self = *this;
-  const int count = weights.rows - column;
-  const Index offset = Tile<T>::offset(column);
-  in_chunks<kStepBlocks>(
-      first, last, [&]<int Blocks>(int block, Fixed<Blocks>) SHOAL_INLINE_LAMBDA {
-        const int start = self.left_is_upper ? std::max(first_k, block * kLanes<T>) : first_k;
-        auto sums = sums_of<Blocks>(self, column, block, start, last_k, prefetch);
-        const auto store = [&](int c) SHOAL_INLINE_LAMBDA {
-          if (c < count) sums.store(c, self.target.at(block, column + c));
-        };
-        const auto finish = [&](int c) SHOAL_INLINE_LAMBDA {
-          sums.multiply(c, self.reciprocals.data + offset + c);
-          store(c);
-        };
-        const auto weight_at = [&](int other, int c) SHOAL_INLINE_LAMBDA {
-          return self.weights.column(column + c) + offset + other;
-        };
-        if (ending == Ending::forward) {
-          sums.template substitute<false>(count, finish, weight_at);
-        } else if (ending == Ending::backward) {
-          sums.template substitute<true>(count, finish, weight_at);
-        } else {
-          sums.each_line(store);
-        }
-        prefetch.tick();
-      });
+  const int count = places.block_end(column, weights.rows) - column;
+  const Index offset = Tile<T>::offset(places.of(column));
+  in_chunks<kBlocks>(first, last, [&]<int Blocks>(int block, Fixed<Blocks>) SHOAL_INLINE_LAMBDA {
+    const int start = self.left_is_upper ? std::max(first_k, block * kLanes<T>) : first_k;
+    auto sums = sums_of<Blocks>(self, column, block, start, last_k, prefetch);
+    const auto store = [&](int c) SHOAL_INLINE_LAMBDA {
+      if (c < count) sums.store(c, self.target.at(block, column + c));
+    };
+    const auto finish = [&](int c) SHOAL_INLINE_LAMBDA {
+      sums.multiply(c, self.reciprocals.data + offset + c);
+      store(c);
+    };
+    const auto weight_at = [&](int other, int c) SHOAL_INLINE_LAMBDA {
+      return self.weights.column(column + c) + offset + other;
+    };
+    if (ending == Ending::forward) {
+      sums.template substitute<false>(0, count, finish, weight_at);
+    } else if (ending == Ending::backward) {
+      sums.template substitute<true>(0, count, finish, weight_at);
+    } else {
+      sums.each_line(store);
+    }
+    prefetch.tick();
+  });
 }
 
 template <class T>
 void Sweep<T>::factor(Prefetch& prefetch) const {
-  for (int column = 0; column < target.rows; column += kColumns) {
+  const int n = target.rows;
+  for (int column = 0; column < n;
+       column = std::min(column + kColumns, places.block_end(column, n))) {
     factor_diagonal(*this, column, prefetch);
-    step(column, column / kLanes<T> + 1, target.blocks, 0, column, Ending::forward, prefetch);
+    step(column, places.of(column) / kLanes<T> + 1, target.blocks, 0, column, Ending::forward,
+         prefetch);
   }
 }
 
 template <class T>
-void load_region(const Stack<const T>& from, const Tile<T>& tile, Region region,
-                 Prefetch& prefetch) {
-  in_strips(from, tile, region,
-            [&](const Stack<const T>& part, const Tile<T>& strip, int, int start, int end)
-                SHOAL_INLINE_LAMBDA {
-                  load_tile(part, strip, nullptr);
-                  tick_for_vectors((end - start) * kParts<T>, prefetch);
-                });
+void load_region(const Stack<const T>& from, const Tile<T>& tile, Region region, Prefetch& prefetch,
+                 RowPlaces<T> places) {
+  in_strips(
+      from, tile, region, places,
+      [&](Strip strip) SHOAL_INLINE_LAMBDA {
+        tick_for_vectors((strip.end - strip.start) * kParts<T>, prefetch);
+      },
+      [&](const Stack<const T>& part, const Tile<T>& place)
+          SHOAL_INLINE_LAMBDA { load_tile(part, place, nullptr); });
 }
 
 template <class T>
-void store_region(const Tile<T>& tile, const Stack<T>& to, Region region, Prefetch& prefetch) {
-  const int n = tile.rows;
-  const Index line_stride = to.row_stride == 1 ? to.col_stride : to.row_stride;
-  in_strips(to, tile, region,
-            [&](const Stack<T>& part, const Tile<T>& strip, int first, int start, int end)
-                SHOAL_INLINE_LAMBDA {
-                  // Whole vectors of zeros may overlap the strip, which is written after them.
-                  const Index zeros_start = Index{start > 0 ? 0 : end} * kParts<T>;
-                  const Index zeros_end = Index{start > 0 ? start : n} * kParts<T>;
-                  const int count = std::min(kLanes<T>, n - first);
-                  for (Index at = zeros_end; at > zeros_start; at -= kLanes<T>) {
-                    Real<T>* place = reals(to.data + first * line_stride) + at - kLanes<T>;
-                    for (int i = 0; i < count; ++i) {
-                      hn::StoreU(hn::Zero(Tag<T>()), Tag<T>(), place + i * line_stride * kParts<T>);
-                    }
-                  }
-                  store_tile(strip, part);
-                  tick_for_vectors(n * kParts<T>, prefetch);
-                });
+void store_region(const Tile<T>& tile, const Stack<T>& to, Region region, Prefetch& prefetch,
+                  RowPlaces<T> places) {
+  const Index length = Index{tile.rows} * kParts<T>;
+  const Index stride = (to.row_stride == 1 ? to.col_stride : to.row_stride) * kParts<T>;
+  const auto write_zeros = [&](Strip strip) SHOAL_INLINE_LAMBDA {
+    tick_for_vectors(tile.rows * kParts<T>, prefetch);
+    // Whole vectors, which may overlap the strip's share, since that is written after them.
+    const Index before = round_up<Index>(Index{strip.start} * kParts<T>, kLanes<T>);
+    const Index after = round_up<Index>(length - Index{strip.end} * kParts<T>, kLanes<T>);
+    Real<T>* const first =
+        reals(to.data) + strip.first * stride + (before > 0 ? 0 : length - after);
+    for (Index i = 0; i < strip.count; ++i) {
+      for (Index at = 0; at < before + after; at += kLanes<T>) {
+        hn::StoreU(hn::Zero(Tag<T>()), Tag<T>(), first + i * stride + at);
+      }
+    }
+  };
+  in_strips(to, tile, region, places, write_zeros,
+            [&](const Stack<T>& part, const Tile<T>& place)
+                SHOAL_INLINE_LAMBDA { store_tile(place, part); });
 }
 
-#define SHOAL_INSTANTIATE(T)                                                           \
-  template struct Sweep<T>;                                                            \
-  template void load_region(const Stack<const T>&, const Tile<T>&, Region, Prefetch&); \
-  template void store_region(const Tile<T>&, const Stack<T>&, Region, Prefetch&);
+#define SHOAL_INSTANTIATE(T)                                                          \
+  template struct Sweep<T>;                                                           \
+  template void load_region(const Stack<const T>&, const Tile<T>&, Region, Prefetch&, \
+                            RowPlaces<T>);                                            \
+  template void store_region(const Tile<T>&, const Stack<T>&, Region, Prefetch&, RowPlaces<T>);
 SHOAL_FOR_EACH_FLOATING_TYPE(SHOAL_INSTANTIATE)
 #undef SHOAL_INSTANTIATE
 

@@ -68,7 +68,7 @@ class TileSolver {
   static T* elements(const Tile<T>& tile) { return reinterpret_cast<T*>(tile.data); }
   [[nodiscard]] HWY_INLINE Vec<T> by_row(const R* values, int block) const {
     return hn::IfThenElseZero(a_.real_rows(block),
-                              hn::Load(Tag<T>(), values + Index{block} * kWidth));
+                              hn::LoadU(Tag<T>(), values + Index{block} * kWidth));
   }
   static HWY_INLINE Vec<T> total(Vec<T> values) { return hn::SumOfLanes(Tag<T>(), values); }
   static HWY_INLINE bool all(Mask<T> mask) { return hn::AllTrue(Tag<T>(), mask); }

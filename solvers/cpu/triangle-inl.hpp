@@ -57,7 +57,7 @@ HWY_INLINE Pack<T> reciprocal_of(Pack<T> a) {
   return real_pack<T>(hn::Div(splat<T>(1), a.part[0]));
 }
 
-/// One lane of a pack, in every lane.
+/// Gives each lane the value of the lane that it names.
 template <class T>
 HWY_INLINE Pack<T> spread(Pack<T> a, hn::Vec<hn::RebindToSigned<Tag<T>>> lane) {
   const auto source = hn::IndicesFromVec(Tag<T>(), lane);
