@@ -194,7 +194,8 @@ class PixelCursor {
     for (int p = 0; p < kPixelsAtOnce; ++p) {
       in[p] = at_[Stencil::kIn];
       out[p] = at_[Stencil::kOut];
-      if (left_ == 0 || --left_ == 0) continue;
+      left_ = std::max<Index>(left_ - 1, 0);
+      if (left_ == 0) continue;
       int axis = 0;
       for (; places_[axis] + 1 == nest_.axes[axis].extent; ++axis) move(axis, -places_[axis]);
       move(axis, 1);
