@@ -57,8 +57,9 @@ struct Direct {
     const Index budget = job.axes[0].out > 1 || least_groups > 1 ? 256 << 10 : 64 << 10;
     tile = spatial_tile(job, std::max<Index>(budget / size / samples / least_groups, 256),
                         4096 / size);
-    // The kernel takes four vectors at a time.
-    tile[4] = std::min(round_up(tile[4], 4 * kernel.lanes), job.axes[2].out);
+    // The kernel takes four vectors at a time, but threads that share an image need even shares.
+    const Index vectors = job.batch < ctx.threads() ? 1 : 4;
+    tile[4] = std::min(round_up(tile[4], vectors * kernel.lanes), job.axes[2].out);
 
     Indices extents{1, 1};
     for (int i = 0; i < ConvJob::kSpatial; ++i) {

@@ -78,23 +78,29 @@ std::optional<std::size_t> convolve_in_place(const Context& ctx, const ConvJob& 
   return arena.used();
 }
 
-/// Tiles that are cut short cost as much as whole ones, so this takes the size that wastes least.
-Indices evenest_tile(const ConvJob& job, Index pixels) {
-  const auto waste = [&](const Indices& tile) {
-    double covered = 1;
-    for (int i = 0; i < ConvJob::kSpatial; ++i)
-      covered *= static_cast<double>(round_up(job.axes[i].out, tile[i + 2]));
-    return covered;
-  };
-  return std::ranges::min(
-      {spatial_tile(job, pixels, 256), spatial_tile(job, pixels * 4 / 3, 256),
-       spatial_tile(job, pixels * 3 / 4, 256), spatial_tile(job, pixels * 2, 256)},
-      {}, waste);
-}
-
 /// Whether a tile spans the axis, and leaves its padding to oneDNN, which skips those products.
 bool keeps_padding(const ConvAxis& axis, Index outputs) {
   return outputs == axis.out && axis.taps > 1 && !has_window_of_padding(axis);
+}
+
+/// The tile near this size that takes the fewest products. One that is cut short costs as much as
+/// a whole one.
+Indices cheapest_tile(const ConvJob& job, Index pixels) {
+  const auto cost = [&](const Indices& tile) {
+    // A little for outgrowing the cache.
+    double products = tile[2] * tile[3] * tile[4] > pixels ? 1.02 : 1;
+    for (int i = 0; i < ConvJob::kSpatial; ++i) {
+      const ConvAxis& axis = job.axes[i];
+      // Skipped padding is worth about half an output.
+      const double skipped = axis.pad > 0 && keeps_padding(axis, tile[i + 2]) ? 0.5 : 0;
+      products *= static_cast<double>(round_up(axis.out, tile[i + 2])) - skipped;
+    }
+    return products;
+  };
+  const auto tile_of = [&](Index count) { return spatial_tile(job, count, 256); };
+  return std::ranges::min(
+      {tile_of(pixels), tile_of(pixels * 4 / 3), tile_of(pixels * 3 / 4), tile_of(pixels * 2)}, {},
+      cost);
 }
 
 /// What the outputs [first, first + count) of a tile of `outputs` read.
@@ -111,7 +117,7 @@ ConvJob tile_job(const ConvJob& job) {
   constexpr Index kBudget = 512 << 10;  // Both buffers stay in the L2 cache.
   const Index pixels =
       std::max<Index>(kBudget / (job.groups * (read_per_pixel + job.outputs) * kSize), 64);
-  const Indices tile = evenest_tile(job, pixels);
+  const Indices tile = cheapest_tile(job, pixels);
   ConvJob part = job;
   part.batch = even_step(job.batch, pixels / (tile[2] * tile[3] * tile[4]));
   for (int i = 0; i < ConvJob::kSpatial; ++i) {
