@@ -83,7 +83,7 @@ class RowProduct {
           const int lines =
               Rows == 1 && s == 1 ? ceil_div<int>(Vectors * sizeof(Vec<T>), kCacheLine) : 1;
           for (Index line = 0; line < lines; ++line)
-            prefetch_line(streams[s].next + line * kCacheLine);
+            prefetch_line<Cache::l1>(streams[s].next + line * kCacheLine);
           streams[s].next += streams[s].step;
         });
         std::array<Vec<T>, Vectors> right;

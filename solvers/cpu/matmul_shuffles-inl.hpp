@@ -84,12 +84,13 @@ HWY_NOINLINE void multiply_shuffling(const Product<T>& product, Index count) {
     std::array<Vec<T>, Depth> right;
     repeat(0, kTerms, [&](int k) SHOAL_INLINE_LAMBDA {
       const R* const line = b + k * p.b.row_stride * kParts<T>;
-      if (k % ceil_div<int>(kCacheLine, 2 * Depth * sizeof(T)) == 0) prefetch_ahead<1>(line);
+      if (k % ceil_div<int>(kCacheLine, 2 * Depth * sizeof(T)) == 0)
+        prefetch_ahead<1, Cache::l1>(line);
       right[k] = hn::TableLookupLanes(b_row.load(line), to_all_rows);
     });
     for (Index row = 0; row < p.c.rows; row += together) {
-      prefetch_ahead<1>(a);
-      prefetch_ahead<1>(c);
+      prefetch_ahead<1, Cache::l1>(a);
+      prefetch_ahead<1, Cache::l1>(c);
 
       const Index rows = std::min(p.c.rows - row, together);
       const Pack<T> factors = pick.load(a, rows);

@@ -63,8 +63,8 @@ class DotProducts {
     for (; done + together <= count; done += together) {
       const R* const a = reals(p.a.data + done * Depth);
       R* const c = reals(p.c.data + done * p.c.cols);
-      prefetch_ahead<1>(a);
-      prefetch_ahead<1>(c);
+      prefetch_ahead<1, Cache::l1>(a);
+      prefetch_ahead<1, Cache::l1>(c);
       const Pack<T> factors = pick.load(a, together);
       const Pack<T> sum =
           sum_lines(p.b.from(done).data, Depth, used, Fixed<Depth>(), kStreamDistance,
@@ -84,7 +84,7 @@ class DotProducts {
     auto ahead = reinterpret_cast<std::uintptr_t>(first) + distance;
     Pack<T> sum = Pack<T>::all(0);
     const auto add = [&](Index i, Vec<Word> values) SHOAL_INLINE_LAMBDA {
-      prefetch_line(ahead);
+      prefetch_line<Cache::l1>(ahead);
       ahead += used * sizeof(T);
       add_in_pairs(sum, left(i), hn::BitCast(Tag<T>(), values));
     };
