@@ -75,6 +75,8 @@ struct BlockProblem {
     };
     std::vector<ConstView> given;
     std::vector<View> written;
+    given.reserve(inputs.size());
+    written.reserve(results.size());
     for (std::size_t i = 0; i < command.inputs.size(); ++i) given.emplace_back(no_data(inputs[i]));
     for (std::size_t i = 0; i < op.outputs.size(); ++i) written.push_back(no_data(results[i]));
     return static_cast<Index>(workspace_size(host, plan, op, given, written, command.options));
@@ -161,6 +163,7 @@ class BlockSlot final : public Slot {
     }
     tally.times.io += clock.lap();
     std::vector<View> outputs;
+    outputs.reserve(results_.size());
     for (std::size_t i = 0; i < results_.size(); ++i)
       outputs.push_back(results_[i].on_device(layout_of(problem_.results[i])));
     const Solution call = call_on(std::move(inputs), outputs);
@@ -224,6 +227,8 @@ class BlockSlot final : public Slot {
     };
     std::vector<ConstView> inputs;
     std::vector<View> results;
+    inputs.reserve(inputs_.size());
+    results.reserve(results_.size());
     for (std::size_t i = 0; i < inputs_.size(); ++i)
       inputs.emplace_back(part_of(inputs_[i], problem_.inputs[i]));
     for (std::size_t i = 0; i < results_.size(); ++i)

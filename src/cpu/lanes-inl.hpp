@@ -115,7 +115,7 @@ class LaneOperand {
     }
   }
 
-  /// The same two, for matrices that may be in a table. Those are never prefetched here.
+  /// The same two, for matrices that may be in a table. Only the least are prefetched here.
   template <class U>
   HWY_INLINE void load(const Listed<U>& matrices, Index count, const LaneBlock<T> block) const {
     if (matrices.offsets.empty()) return load(Stack<const T>(matrices), count, block);

@@ -12,7 +12,7 @@ namespace shoal::cpu {
 template <class T>
 struct Listed : Stack<T> {
   /// In elements from any origin, or empty for equal distances. Entries past the last matrix tell
-  /// what will be wanted next.
+  /// what will be wanted next, and memory must hold kListLookahead of them.
   std::span<const Index> offsets;
 
   Listed() = default;
