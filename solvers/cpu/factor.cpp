@@ -44,7 +44,7 @@ class LaneFactor {
   void run() {
     const Stack<const T> a = oriented(all_.a);
     const Stack<T> x = oriented(all_.x);
-    const bool streaming = n_ <= kMaxStreamingSize;
+    const bool streaming = is_streamed<T>(n_);
     const Index upper = CholeskyGroup<T, int>::upper_pack(n_);
     input_.bind(a, pitch_, streaming, recipe_.is_hermitian() ? upper : 0);
     if (stores()) output_.bind(x, pitch_, streaming, recipe_.task == Task::cholesky ? upper : 0);

@@ -186,7 +186,7 @@ class CholeskyGroup {
     factor_square<true>(k, k, width, reciprocals);
     for (int i = k + width; i < n_; i += kSide) {
       factor_square<false>(i, k, width, reciprocals);
-      if (n_ > kMaxStreamingSize) prefetch_.tick();
+      if (!is_streamed<T>(n_)) prefetch_.tick();
     }
   }
 

@@ -39,8 +39,8 @@ class LaneInverse {
 
   void run() {
     const Listed<T> x = piece_.listed<T>(1);
-    input_.bind(a_, n_ + 1, n_ <= kMaxStreamingSize);
-    output_.bind(x, n_ + 1, n_ <= kMaxStreamingSize);
+    input_.bind(a_, n_ + 1, is_streamed<T>(n_));
+    output_.bind(x, n_ + 1, is_streamed<T>(n_));
     const Index capacity = groups_ * kLanes<T>;
     Prefetch prefetch;
     prefetch.add(a_, capacity, groups_ * n_);

@@ -31,6 +31,12 @@ inline constexpr int kMaxLaneTriangle = sizeof(Real<T>) == sizeof(float) ? 40 : 
 /// Up to this n, moving a matrix costs more than the arithmetic on it.
 inline constexpr int kMaxStreamingSize = 4;
 
+/// Whether operands prefetch as they move. The largest complex ones would do so in too long bursts.
+template <class T>
+constexpr bool is_streamed(int n) {
+  return n <= kMaxStreamingSize - (kIsComplex<T> ? 1 : 0);
+}
+
 /// The largest n that gets unrolled code of its own.
 template <class T>
 inline constexpr int kMaxUnrolledSize = kLanes<T> == 1  ? 1
@@ -65,7 +71,7 @@ HWY_INLINE void eliminate_block(const LaneBlock<T> block, Index count, Size n, P
   const Index groups = ceil_div<Index>(count, kLanes<T>);
   repeat(0, n, [&](int k) SHOAL_INLINE_LAMBDA {
     for (Index g = 0; g < groups; ++g) {
-      if (n > kMaxStreamingSize) prefetch.tick();
+      if (!is_streamed<T>(n)) prefetch.tick();
       prefetch.tick_lists();
       group_at(block.group(g)).step(k);
     }

@@ -58,7 +58,7 @@ class LaneSolve {
     b_ = piece_.listed<const T>(1).columns(column, columns);
     const Listed<T> x = piece_.listed<T>(2).columns(column, columns);
     const int pitch = solve_pitch(n_ + columns);
-    const bool streaming = n_ <= kMaxStreamingSize;
+    const bool streaming = is_streamed<T>(n_);
     matrices_.bind(a_, pitch, streaming);
     sides_.bind(b_, pitch, streaming);
     solutions_.bind(x, pitch, streaming);

@@ -71,7 +71,7 @@ class SubstitutionGroup {
       trusted =
           hn::And(trusted, hn::And(hn::Ge(row, row_number<T>(k)), hn::Lt(row, row_number<T>(n_))));
       exchange_rows<T>(x_, n_, k, row, sides_);
-      if (n_ > kMaxStreamingSize && (n_ - k) % 4 == 0) prefetch.tick();
+      if (!is_streamed<T>(n_) && (n_ - k) % 4 == 0) prefetch.tick();
     });
   }
 
@@ -117,7 +117,7 @@ class SubstitutionGroup {
             sums[r] = mul(sums[r], conjugate(Pack<T>::load(reciprocals + (done + r) * next)));
           sums[r].store(x + (done + r) * next);
         });
-        for (int i = 0; n_ > kMaxStreamingSize && i <= done; i += 8) prefetch.tick();
+        for (int i = 0; !is_streamed<T>(n_) && i <= done; i += 8) prefetch.tick();
       }
     }
   }

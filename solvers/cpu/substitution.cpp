@@ -55,7 +55,7 @@ class LaneSubstitution {
 
   void run() {
     const Stack<const T> m = recipe_.transposed ? all_.a.transposed() : all_.a;
-    const bool streaming = n_ <= kMaxStreamingSize;
+    const bool streaming = is_streamed<T>(n_);
     factors_.bind(m, pitch_, streaming);
     if (!recipe_.is_hermitian()) pivots_.bind();
     given_.bind(all_.b, pitch_, streaming);

@@ -89,8 +89,11 @@ void LaneOperand<T>::bind(const Stack<const T>& operand, Index pitch, bool strea
   streaming_ = streaming;
   const bool packed =
       lines_.rows == 1 && lines_.col_stride == 1 && lines_.batch_stride == lines_.cols;
-  load_packed_ = packed_mover<const R>(packed ? lines_.cols * kParts<T> : 0);
-  store_packed_ = packed_mover<R>(packed ? lines_.cols * kParts<T> : 0);
+  // These movers always prefetch, which for a long operand would be in the way of a Prefetch.
+  const Index length = lines_.cols * kParts<T>;
+  const bool suits = packed && (streaming || length < kStreamedVectors);
+  load_packed_ = packed_mover<const R>(suits ? length : 0);
+  store_packed_ = packed_mover<R>(suits ? length : 0);
 }
 
 template <class T>
