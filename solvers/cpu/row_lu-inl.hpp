@@ -63,8 +63,8 @@ class RowLu {
   /// As LAPACK gives them.
   [[nodiscard]] const int* pivots() const { return order_.pivots(); }
 
-  /// `to` has contiguous rows.
-  void store_factors(const Stack<T>& to, Prefetch& prefetch) const;
+  /// `given` has contiguous rows.
+  void store_factors(const Stack<T>& given, Prefetch& prefetch) const;
 
   /// Solves with U, and leaves the transpose of the solution in `x`.
   void back_substitute(const Tile<T>& x, Prefetch& prefetch) const;
@@ -76,9 +76,9 @@ class RowLu {
 
   enum class Ending : std::uint8_t { none, forward, backward };
 
-  /// Scales kRowsAtOnce rows. They come from `a`, whose rows are contiguous, as far as it has
+  /// Scales kRowsAtOnce rows. They come from `given`, whose rows are contiguous, as far as it has
   /// columns.
-  void take_rows(const Stack<const T>& a, int first, R* scales, bool finds_scales) const;
+  void take_rows(const Stack<const T>& given, int first, R* scales, bool finds_scales) const;
 
   /// Subtracts the multiples of rows [first_k, last_k) from Count rows, in Blocks blocks. All are
   /// places.
