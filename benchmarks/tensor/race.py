@@ -61,6 +61,7 @@ REDUCTIONS: list[tuple[str, str, Shape, Shape]] = [
     ("mean", "float64", (0, 3), (0,)),
     ("norm", "float64", (0, 3), (1,)),
     ("sum", "float32", (0, 89), (1,)),
+    ("max", "float32", (0, 89), (1,)),
     ("sum", "float32", (0, 1001), (1,)),
     ("sum", "float32", (0, 7), (1,)),
     ("min", "float64", (0, 1001), (0,)),
@@ -81,7 +82,8 @@ LAYOUTS: list[tuple[str, Shape, str, str]] = [
     ("float32", (0, 54, 37, 37), "8", "last"),
     ("float32", (0, 64, 56, 56), "4", "16"),
 ]
-# The dtype, x, w, the stride, and the layout of x and y with any flags. The padding is half the kernel.
+# The dtype, x, w, the stride, and the layout of x and y with any flags.
+# The padding is half the kernel.
 CONVOLUTION: list[tuple[str, Shape, Shape, int, str]] = [
     ("float32", (32, 64, 56, 56), (64, 64, 3, 3), 1, "first"),
     ("float32", (32, 64, 56, 56), (64, 64, 3, 3), 1, "last"),
@@ -226,8 +228,8 @@ def convolution() -> None:
     for dtype, x_shape, w_shape, stride, words in CONVOLUTION:
         form, *flags = words.split()
         pad, groups = w_shape[-1] // 2, x_shape[1] // w_shape[1]
-        more = f"--b {listed(w_shape)} --stride {stride} --pad {pad} --groups {groups} --from {form}"
-        own, onednn = time_shoal("conv", dtype, x_shape, *more.split(), *flags)
+        more = f"--b {listed(w_shape)} --stride {stride} --pad {pad} --groups {groups}"
+        own, onednn = time_shoal("conv", dtype, x_shape, *more.split(), "--from", form, *flags)
         theirs = math.inf
         if not ALONE:
             operands = array(x_shape, dtype, form), array(w_shape, dtype), array(w_shape[:1], dtype)

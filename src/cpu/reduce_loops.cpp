@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 
 #include "src/cpu/instruction_set.hpp"
 #include "src/cpu/prefetch.hpp"
@@ -52,6 +53,73 @@ HWY_INLINE typename A::Part reduce_bytes(const typename A::Input* run, Index len
   }
 }
 
+/// What stands in for an accumulator while it is in registers. settle() gives the state of A.
+template <class A>
+struct Working : A {
+  static HWY_INLINE typename A::State settle(const typename A::State& state) { return state; }
+};
+
+/// Comparing floats with a care for NaN and -0 takes many steps, so each is ranked as an integer.
+template <std::floating_point T, bool Greatest>
+struct Working<Extreme<T, Greatest>> : Extreme<hwy::MakeSigned<T>, Greatest> {
+  using Rank = hwy::MakeSigned<T>;
+  using Bits = hwy::MakeUnsigned<T>;
+  /// NaNs lie beyond both infinities. This wraps those at the losing end round to the winning one.
+  static constexpr Bits kTurn = Greatest ? -hwy::MantissaMask<T>() : hwy::MantissaMask<T>();
+
+  /// Reverses the order of negative values. It is its own inverse.
+  static HWY_INLINE Bits mirror(Bits bits) {
+    return bits ^ (static_cast<Bits>(static_cast<Rank>(bits) >> (8 * sizeof(T) - 1)) >> 1);
+  }
+  static HWY_INLINE void add(std::array<Rank, 1>& state, T value) {
+    Working::merge(state, {static_cast<Rank>(mirror(bits_as<Bits>(value)) + kTurn)});
+  }
+  static HWY_INLINE std::array<T, 1> settle(const std::array<Rank, 1>& state) {
+    return {bits_as<T>(mirror(static_cast<Bits>(state[0]) - kTurn))};
+  }
+};
+
+/// Accumulators side by side, part by part.
+template <class W, int Count>
+struct Bank {
+  using State = typename W::State;
+
+  [[nodiscard]] HWY_INLINE State get(Index i) const {
+    State state;
+    for (int part = 0; part < W::kParts; ++part) state[part] = parts[part][i];
+    return state;
+  }
+
+  HWY_INLINE void set(Index i, const State& state) {
+    for (int part = 0; part < W::kParts; ++part) parts[part][i] = state[part];
+  }
+
+  HWY_INLINE void reset() {
+    for (auto& part : parts) part.fill(W::kInitial);
+  }
+
+  /// Calls change(state, i) on each of the first Some.
+  template <int Some = Count, class Change>
+  HWY_INLINE void update(const Change& change) {
+    SHOAL_INDEPENDENT_ITERATIONS
+#pragma GCC unroll 1
+    for (int i = 0; i < Some; ++i) {
+      State state = get(i);
+      change(state, i);
+      set(i, state);
+    }
+  }
+
+  /// Merges all into the first.
+  template <int Half = Count / 2>
+  HWY_INLINE void fold() {
+    update<Half>([&](State& state, int i) HWY_ATTR { W::merge(state, get(i + Half)); });
+    if constexpr (Half > 1) fold<Half / 2>();
+  }
+
+  std::array<std::array<typename W::Part, Count>, W::kParts> parts;
+};
+
 template <class A>
 struct Loops {
   using Part = typename A::Part;
@@ -60,7 +128,9 @@ struct Loops {
   static constexpr Index kPitch = ReduceLoops::kPitch;
   /// The accumulators that share a run. They stay in registers.
   static constexpr int kAbreast = sizeof(Input) == 1 ? 64 : 128 / sizeof(Input);
-  using Abreast = std::array<std::array<Part, kAbreast>, A::kParts>;
+  using W = Working<A>;
+  using Held = typename W::State;
+  static constexpr auto kNothing = static_cast<Input>(A::kInitial);
 
   static HWY_INLINE State load(const void* states, Index lane) {
     State state;
@@ -121,71 +191,53 @@ struct Loops {
     for (; row < rows; ++row) add_some<1>(states, lanes, first + row * stride, stride);
   }
 
-  /// Calls change(state, i) on each of the first Count accumulators.
-  template <int Count, class Change>
-  static HWY_INLINE void update(Abreast& all, const Change& change) {
-    SHOAL_INDEPENDENT_ITERATIONS
-#pragma GCC unroll 1
-    for (int i = 0; i < Count; ++i) {
-      State state = state_of(all, i);
-      change(state, i);
-      for (int part = 0; part < A::kParts; ++part) all[part][i] = state[part];
+  static HWY_INLINE void merge_into(void* states, Index lane, const State& other) {
+    State state = load(states, lane);
+    A::merge(state, other);
+    store(state, states, lane);
+  }
+
+  static HWY_INLINE State reduce_run(const Input* run, Index length) {
+    Bank<W, kAbreast> all;
+    // The first vectors overlap the next, so that the rest are whole. The overlap counts as
+    // nothing.
+    const auto head = static_cast<int>((length - 1) % kAbreast + 1);
+    prefetch_ahead<kAbreast * sizeof(Input), Cache::l1>(run);
+    all.reset();
+    all.update([&](Held& state, int i) HWY_ATTR {
+      const Input value = run[i];
+      W::add(state, i < head ? value : kNothing);
+    });
+    Index at = head;
+    if constexpr (std::is_same_v<Part, Input> && A::kParts == 1) {
+      // Each comparison waits for the one before, so pairs are compared on the side.
+      for (; at + 2 * kAbreast <= length; at += 2 * kAbreast) {
+        prefetch_ahead<2 * kAbreast * sizeof(Input), Cache::l1>(run + at);
+        all.update([&](Held& state, int i) HWY_ATTR {
+          Held pair{W::kInitial};
+          W::add(pair, run[at + i]);
+          W::add(pair, run[at + kAbreast + i]);
+          W::merge(state, pair);
+        });
+      }
     }
-  }
-
-  static HWY_INLINE State state_of(const Abreast& all, int i) {
-    State state;
-    for (int part = 0; part < A::kParts; ++part) state[part] = all[part][i];
-    return state;
-  }
-
-  template <int Half>
-  static HWY_INLINE void fold(Abreast& all) {
-    update<Half>(all,
-                 [&](State& state, int i) HWY_ATTR { A::merge(state, state_of(all, i + Half)); });
-    if constexpr (Half > 1) fold<Half / 2>(all);
+    for (; at < length; at += kAbreast) {
+      prefetch_ahead<kAbreast * sizeof(Input), Cache::l1>(run + at);
+      all.update([&](Held& state, int i) HWY_ATTR { W::add(state, run[at + i]); });
+    }
+    all.fold();
+    return W::settle(all.get(0));
   }
 
   [[gnu::flatten]] static void add_runs(void* states, Index lanes, const void* values, Index length,
                                         Index stride) {
+    const auto* const first = static_cast<const Input*>(values);
     for (Index lane = 0; lane < lanes; ++lane) {
-      const Input* const run = static_cast<const Input*>(values) + lane * stride;
       if constexpr (sizeof(Input) == 1 && HWY_TARGET != HWY_SCALAR) {
-        State state = load(states, lane);
-        A::merge(state, {reduce_bytes<A>(run, length)});
-        store(state, states, lane);
-        continue;
+        merge_into(states, lane, {reduce_bytes<A>(first + lane * stride, length)});
+      } else {
+        merge_into(states, lane, reduce_run(first + lane * stride, length));
       }
-      Abreast all;
-      // The first vectors overlap the next, so that the rest are whole. The overlap counts as
-      // nothing.
-      const auto head = static_cast<int>((length - 1) % kAbreast + 1);
-      prefetch_ahead<kAbreast * sizeof(Input)>(run);
-      for (auto& part : all) part.fill(A::kInitial);
-      update<kAbreast>(all, [&](State& state, int i) HWY_ATTR {
-        const Input value = run[i];
-        A::add(state, i < head ? value : static_cast<Input>(A::kInitial));
-      });
-      Index at = head;
-      if constexpr (std::is_same_v<Part, Input> && A::kParts == 1) {
-        // A value is a state here. Comparing floats takes long, so pairs are compared on the side.
-        for (; at + 2 * kAbreast <= length; at += 2 * kAbreast) {
-          prefetch_ahead<2 * kAbreast * sizeof(Input)>(run + at);
-          update<kAbreast>(all, [&](State& state, int i) HWY_ATTR {
-            State pair{run[at + i]};
-            A::add(pair, run[at + kAbreast + i]);
-            A::merge(state, pair);
-          });
-        }
-      }
-      for (; at < length; at += kAbreast) {
-        prefetch_ahead<kAbreast * sizeof(Input)>(run + at);
-        update<kAbreast>(all, [&](State& state, int i) HWY_ATTR { A::add(state, run[at + i]); });
-      }
-      fold<kAbreast / 2>(all);
-      State state = load(states, lane);
-      A::merge(state, state_of(all, 0));
-      store(state, states, lane);
     }
   }
 
@@ -193,28 +245,22 @@ struct Loops {
                                           Index stride, Index ahead) {
     for (Index lane = 0; lane < lanes; lane += kAbreast) {
       const Index start = std::min(lane, lanes - kAbreast);  // The last lanes overlap the others.
-      Abreast all;
-      for (auto& part : all) part.fill(A::kInitial);
+      Bank<W, kAbreast> all;
+      all.reset();
       for (Index row = 0; row < rows; ++row) {
         const Input* const some = static_cast<const Input*>(values) + row * stride + start;
         for (std::size_t at = 0; at < kAbreast * sizeof(Input); at += kCacheLine) {
-          prefetch_line(reinterpret_cast<std::uintptr_t>(some) + ahead + at);
+          prefetch_line<Cache::l1>(reinterpret_cast<std::uintptr_t>(some) + ahead + at);
         }
-        update<kAbreast>(all, [&](State& state, int i) HWY_ATTR { A::add(state, some[i]); });
+        all.update([&](Held& state, int i) HWY_ATTR { W::add(state, some[i]); });
       }
-      for (int i = 0; i < A::kParts; ++i) {
-        std::ranges::copy(all[i], static_cast<Part*>(states) + i * kPitch + start);
-      }
+      all.update([&](Held& state, int i) HWY_ATTR { store(W::settle(state), states, start + i); });
     }
   }
 
   [[gnu::flatten]] static void merge(void* states, const void* others, Index lanes) {
     SHOAL_INDEPENDENT_ITERATIONS
-    for (Index lane = 0; lane < lanes; ++lane) {
-      State state = load(states, lane);
-      A::merge(state, load(others, lane));
-      store(state, states, lane);
-    }
+    for (Index lane = 0; lane < lanes; ++lane) merge_into(states, lane, load(others, lane));
   }
 
   [[gnu::flatten]] static void finish(const void* states, void* results, Index lanes,

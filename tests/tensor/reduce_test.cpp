@@ -143,6 +143,24 @@ TEST_P(Reduce, EveryPlaceInARowOfBytesCounts) {
   }
 }
 
+TEST_P(Reduce, ExtremesRankNaNsAndZerosOfBothSigns) {
+  for (const DType dtype : {float32, float64}) {
+    const auto with_one = [](Wide usual, Wide outlier) {
+      Values values(89, usual);
+      values[40] = outlier;
+      return values;
+    };
+    for (const Wide nan : {Wide{kNaN}, -Wide{kNaN}}) {
+      EXPECT_TRUE(std::isnan(of(max, dtype, with_one(kInfinity, nan)).real()));
+      EXPECT_TRUE(std::isnan(of(min, dtype, with_one(-kInfinity, nan)).real()));
+    }
+    EXPECT_TRUE(match({of(max, dtype, with_one(-0.0, 0))}, {0.0L}));
+    EXPECT_TRUE(match({of(min, dtype, with_one(0, -0.0))}, {-0.0L}));
+    EXPECT_EQ(of(max, dtype, Values(89, -kInfinity)), -Wide{kInfinity});
+    EXPECT_EQ(of(min, dtype, Values(89, kInfinity)), Wide{kInfinity});
+  }
+}
+
 TEST_P(Reduce, LargeEnoughForThreads) {
   const Index n = is_simulated() ? 2001 : 50'001;
   for (const Shape& shape :
