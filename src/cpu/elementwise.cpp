@@ -16,7 +16,8 @@ namespace {
 
 using Job = ElementwiseJob;
 
-/// Of a tile's widest operand. Small jobs take half, which halves the cost of a shuffle's table.
+/// Of a tile's widest operand. Small jobs with rows take half, which halves the cost of a shuffle's
+/// table.
 constexpr Index kTileBytes = Shuffle::kMaxBytes;
 constexpr Index kSmallJobBytes = 512 << 10;
 /// How far ahead a source is fetched while the output is streamed.
@@ -197,7 +198,8 @@ void run_on_threads(InstructionSet set, int threads, const ElementwiseJob& job) 
   const std::size_t computed = plan.loops.quantized != nullptr ? 1 : size_of(job.computed);
   const auto size = static_cast<Index>(
       std::max({computed, size_of(job.a.dtype), size_of(job.b.dtype), size_of(job.out_dtype)}));
-  Index most = kTileBytes / size / (job.nest.count() * size < kSmallJobBytes ? 2 : 1);
+  const bool halves = job.nest.rank > 1 && job.nest.count() * size < kSmallJobBytes;
+  Index most = kTileBytes / size / (halves ? 2 : 1);
   const bool counts = job.a.kind == Source::Kind::sequence;  // Along one axis at a time.
   if (counts) most = std::min(most, job.nest.axes[0].extent);
   Tiles along = plan.tiles;

@@ -77,32 +77,68 @@ HWY_INLINE void costly_block(const T* left, const T* right, T* results, int coun
   if (i < count) std::copy_n(&values[i], count - i, results + i);
 }
 
-/// Returns false unless every exponent is Halves / 2, for which the power is one instruction.
-template <int Halves, class T>
-HWY_INLINE bool raise_all(const T* bases, const T* exponents, T* results, int count) {
-  constexpr T kExponent = T(Halves) / 2;
-  if (exponents[0] != kExponent) return false;
-  hwy::UnsignedFromSize<sizeof(T)> others = 0;
-  for (int i = 0; i < count; ++i) others |= exponents[i] != kExponent ? 1 : 0;
+/// Gives each result as value(a), and returns true, if all of b is one number and takes(a) holds.
+template <class T, class Takes, class Value>
+HWY_INLINE bool map_all(const T* left, const T* right, T* results, Index count, const Takes& takes,
+                        const Value& value) {
+  using Flag = hwy::UnsignedFromSize<sizeof(T)>;
+  const T number = right[0];
+  if (right[count - 1] != number) return false;
+  Flag others = 0;
+  for (Index i = 0; i < count; ++i) {
+    others |= static_cast<Flag>(bits_as<Flag>(right[i]) ^ bits_as<Flag>(number));
+    others |= takes(left[i]) ? 0 : 1;
+  }
   if (others != 0) return false;
   SHOAL_INDEPENDENT_ITERATIONS
-  for (int i = 0; i < count; ++i) results[i] = evaluate<Function::pow>(bases[i], kExponent);
+  for (Index i = 0; i < count; ++i) results[i] = value(left[i]);
   return true;
+}
+
+/// Quicker routes to the same bits, for some numbers as b. Returns false if none applies.
+template <Function F, class T>
+HWY_INLINE bool by_one_number(const T* left, const T* right, T* results, Index count) {
+  const auto map = [&](const auto& takes, const auto& value)
+                       HWY_ATTR { return map_all(left, right, results, count, takes, value); };
+  if constexpr (F == Function::pow && std::is_floating_point_v<T>) {
+    const auto any = [](T) { return true; };
+    if (right[0] == 2) return map(any, [](T a) { return evaluate<F>(a, T(2)); });
+    if (right[0] == T(0.5)) return map(any, [](T a) { return evaluate<F>(a, T(0.5)); });
+    return right[0] == 3 && map([](T a) { return shortcut::cube(a).holds; },
+                                [](T a) { return shortcut::cube(a).value; });
+  } else if constexpr (F != Function::pow && std::is_integral_v<T>) {
+    using Divisor = shortcut::Divisor<T>;
+    if (!Divisor::can_be(right[0])) return false;
+    const Divisor divisor(right[0]);
+    return map([](T a) { return Divisor::takes(a); },
+               [divisor](T a) { return shortcut::part_of<F>(divisor.divide(a)); });
+  } else {
+    return false;
+  }
 }
 
 template <Function F, class T>
 [[gnu::flatten]] SHOAL_INTERLEAVES void costly_loop(const void* a, const void* b, void* to,
                                                     Index count) {
+  const auto* const left = static_cast<const T*>(a);
+  const auto* const right = static_cast<const T*>(b);
+  auto* const results = static_cast<T*>(to);
+  if (by_one_number<F>(left, right, results, count)) return;
   for (Index first = 0; first < count; first += kCostlyBlock) {
-    const T* const left = static_cast<const T*>(a) + first;
-    const T* const right = static_cast<const T*>(b) + first;
-    T* const results = static_cast<T*>(to) + first;
     const auto some = static_cast<int>(std::min<Index>(count - first, kCostlyBlock));
-    if constexpr (F == Function::pow && std::is_floating_point_v<T>) {
-      if (raise_all<4>(left, right, results, some) || raise_all<1>(left, right, results, some))
-        continue;
-    }
-    costly_block<F>(left, right, results, some);
+    costly_block<F>(left + first, right + first, results + first, some);
+  }
+}
+
+/// Tests and combines in one pass, since memory is faster when both sources are read abreast.
+template <Function F, class T>
+[[gnu::flatten]] void logical_loop(const void* a, const void* b, void* to, Index count) {
+  const auto* const left = static_cast<const T*>(a);
+  const auto* const right = static_cast<const T*>(b);
+  auto* const results = static_cast<std::uint8_t*>(to);
+  SHOAL_INDEPENDENT_ITERATIONS
+  for (Index i = 0; i < count; ++i) {
+    results[i] = evaluate<F>(is_nonzero(left[i]), is_nonzero(right[i]));
   }
 }
 
@@ -212,6 +248,16 @@ void choose_loops(const ElementwiseJob& job, ElementwiseLoops& loops) {
                      [&]<class F>(F) { loops.function = function_loop<F::value, T>(); });
     if constexpr (!kIsComplex<T>) loops.relu = job.relu ? unary_loop<Step::relu, T, T> : nullptr;
   });
+  if (job.computed == DType::boolean && job.a.dtype == job.b.dtype) {
+    with_kernel_type(job.a.dtype, [&]<class T>(T) {
+      with_function<std::uint8_t>(job.function, [&]<class F>(F) {
+        if constexpr (sizeof(T) > 1 && !kIsComplex<T> && F::value >= Function::bitwise_and &&
+                      F::value <= Function::bitwise_xor) {
+          loops = {.function = logical_loop<F::value, T>, .convert_result = loops.convert_result};
+        }
+      });
+    });
+  }
   if (job.a.quantizer.is_used() && job.b.quantizer.is_used() && job.out_quantizer.is_used() &&
       job.computed == DType::float32) {
     with_function<float>(job.function, [&]<class F>(F) {

@@ -73,7 +73,11 @@ void sample_rows(const std::byte* __restrict from, std::byte* __restrict to, con
   for (Index row = 0; row < rows.extent; ++row) {
     const auto* const source = reinterpret_cast<const Word*>(from + row * rows.strides[kFrom]);
     auto* const target = reinterpret_cast<Word*>(to + row * rows.strides[kTo]);
-    for (Index i = 0; i < columns.extent; ++i) target[i].value = source[i * Step].value;
+    if constexpr (sizeof(Word) == 1 && Step == 0) {  // The compiler's loop has a long scalar tail.
+      std::memset(target, source->value, columns.extent);
+    } else {
+      for (Index i = 0; i < columns.extent; ++i) target[i].value = source[i * Step].value;
+    }
     ahead.tick();
   }
 }

@@ -142,12 +142,22 @@ inline Pair<T> log_of_power(T base, T exponent) {
   return {t.high, std::fma(log.low, exponent, t.low)};
 }
 
-/// Squares and square roots are left to the definition, which rounds them correctly.
+/// Only the last step rounds by more than a trace, unless the base is extreme.
+template <class T>
+inline Attempt<T> cube(T base) {
+  constexpr auto kLimit = static_cast<T>(kIsWide<T> ? 0x1p300 : 0x1p32);
+  Pair square = exact_product(base, base);
+  return {std::fma(square.high, base, square.low * base),
+          all_of(std::fabs(base) < kLimit, any_of(std::fabs(base) > 1 / kLimit, base == 0))};
+}
+
+/// Squares and square roots are left to the definition, which rounds them correctly, and cubes to
+/// cube().
 template <class T>
 inline bool is_plain_power(T base, T exponent, T log) {
   using Limits = std::numeric_limits<T>;
   return all_of(base >= Limits::min(), base <= Limits::max(), exponent != 2, exponent != T(0.5),
-                std::fabs(log) < (1 - Limits::min_exponent) * kLn2<T>.high - 1);
+                exponent != 3, std::fabs(log) < (1 - Limits::min_exponent) * kLn2<T>.high - 1);
 }
 
 template <class T>
@@ -155,16 +165,19 @@ inline Attempt<T> positive_power(T base, T exponent, Pair<T> log) {
   return {exponential(log), is_plain_power(base, exponent, log.high)};
 }
 
-/// Amends the `size` that positive_power() gave, for bases that are negative or zero.
+/// Amends the `size` that positive_power() gave, for bases that are negative or zero, and for
+/// squares and cubes.
 template <class T>
 inline Attempt<T> signed_power(T base, T exponent, T log, T size) {
   const bool is_whole = std::trunc(exponent) == exponent;
   const bool is_odd = all_of(is_whole, 2 * std::trunc(exponent / 2) != exponent);
   const bool vanishes = all_of(base == 0, exponent > 0);
   const T value = std::copysign(vanishes ? 0 : size, is_odd ? base : 1);
-  return {exponent == 2 ? arithmetic::power(base, T(2)) : value,
+  Attempt cubed = cube(base);
+  const T multiplied = exponent == 2 ? arithmetic::power(base, T(2)) : cubed.value;
+  return {any_of(exponent == 2, exponent == 3) ? multiplied : value,
           any_of(is_plain_power(is_whole ? std::fabs(base) : base, exponent, log), vanishes,
-                 exponent == 2)};
+                 exponent == 2, all_of(exponent == 3, cubed.holds))};
 }
 
 template <std::integral T>
@@ -235,6 +248,45 @@ inline Attempt<arithmetic::Division<T>> divide_whole(T a, T b) {
   return {arithmetic::from_quotient(a, b, whole), holds};
 }
 
+/// Divides many integers by one, with a multiplication each. Half a unit added to the dividend
+/// keeps the quotient further from every integer than its rounding error.
+template <std::integral T>
+class Divisor {
+ public:
+  /// 0 has no inverse, and the lowest value divided by -1 would not fit.
+  static constexpr bool can_be(T b) { return b > 0 || static_cast<std::int64_t>(b) < -1; }
+
+  explicit Divisor(T b) : b_(b), inverse_(1 / static_cast<Float>(b)) {}
+
+  static constexpr bool takes(T a) {
+    constexpr std::int64_t kLargest = std::int64_t{1} << 49;
+    return sizeof(T) < 8 || all_of(a <= kLargest, a >= -kLargest);
+  }
+
+  [[nodiscard]] arithmetic::Division<T> divide(T a) const {
+    using arithmetic::wrapping;
+    const Float ratio = std::fma(static_cast<Float>(a), inverse_, std::fabs(inverse_) / 2);
+    // Without the addition, GCC joins the rounding and the cast into a step that is only scalar.
+    const auto floor = static_cast<T>(static_cast<Whole>(std::floor(ratio) + 0));
+    const auto rest = static_cast<T>(wrapping(a) - wrapping(arithmetic::times(floor, b_)));
+    const bool overshot = all_of(rest != 0, (a > 0) != (b_ > 0));
+    return {floor, rest, static_cast<T>(rest - (overshot ? b_ : 0))};
+  }
+
+ private:
+  using Float = std::conditional_t<sizeof(T) == 1, float, double>;
+  using Whole = std::conditional_t<sizeof(T) == 1, std::int32_t, T>;
+
+  T b_;
+  Float inverse_;
+};
+
+template <Function F, class T>
+constexpr T part_of(const arithmetic::Division<T>& division) {
+  if constexpr (F == Function::floor_divide) return division.floor;
+  return F == Function::remainder ? division.remainder : division.fmod;
+}
+
 template <Function F, class T>
 inline Attempt<T> attempt(T a, T b) {
   if constexpr (F == Function::pow) {
@@ -243,8 +295,7 @@ inline Attempt<T> attempt(T a, T b) {
     return angle(a, b);
   } else {
     auto [division, holds] = divide_whole(a, b);
-    if constexpr (F == Function::floor_divide) return {division.floor, holds};
-    return {F == Function::remainder ? division.remainder : division.fmod, holds};
+    return {part_of<F>(division), holds};
   }
 }
 

@@ -80,6 +80,46 @@ TEST_P(Numerics, SquaresRootsAndWholePowersAreExact) {
   }
 }
 
+TEST_P(Numerics, CubesAreTheSameBesideAnyExponent) {
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    for (const int most : {3, most_exponent(dtype) / 2}) {
+      check(pow, dtype, last_place(), [&]() -> Operands { return {scattered(most), 3}; });
+    }
+    constexpr Index kCount = 500;
+    Values bases{-0.0L};
+    while (bases.size() < kCount) bases.push_back(stored_as(dtype, scattered(3)));
+    Values exponents(kCount, 3);
+    const Held alone = packed(dtype, {kCount}, bases);
+    binary(ctx(), pow, alone, packed(dtype, {kCount}, exponents), alone);
+    Values expected = alone.values();
+    for (Index i = 1; i < kCount; i += 7) {
+      exponents[i] = 0;
+      expected[i] = 1;
+    }
+    const Held mixed = packed(dtype, {kCount}, bases);
+    binary(ctx(), pow, mixed, packed(dtype, {kCount}, exponents), mixed);
+    EXPECT_TRUE(match(mixed.values(), expected)) << name_of(dtype);
+  }
+}
+
+TEST_P(Numerics, DivisionByOneIntegerIsExact) {
+  for (const BinaryOp op : {fmod, remainder, floor_divide}) {
+    for (const DType dtype : {DType::int8, DType::uint8, DType::int32, DType::int64}) {
+      const Wide lowest = range_of(dtype).first;
+      const Wide highest = range_of(dtype).second;
+      for (const Wide b : {-49.0L, -1.0L, 0.0L, 1.0L, 3.0L, lowest, highest}) {
+        // Wider values of int64 leave the quick route.
+        const Wide limit = std::min(highest, one_in(4) ? highest : 0x1p49L - 64);
+        check(op, dtype, 0, [&]() -> Operands {
+          if (limit == highest && one_in(20)) return {one_in(2) ? lowest : highest, b};
+          return {b * std::trunc(fraction() * limit / std::max(std::abs(b), 1.0L)) + whole(-1, 1),
+                  b};
+        });
+      }
+    }
+  }
+}
+
 TEST_P(Numerics, AnglesAreRightToTheLastPlace) {
   for (const DType dtype : {DType::float32, DType::float64}) {
     for (const int most : {0, 30, most_exponent(dtype)}) {
