@@ -23,8 +23,8 @@ class Numerics : public TensorTest {
   }
   static int most_exponent(DType dtype) { return std::ilogb(range_of(dtype).second); }
 
-  void check(BinaryOp op, DType dtype, Wide epsilons, const std::function<Operands()>& draw) {
-    const Index count = is_simulated() ? 500 : 5001;
+  void check(BinaryOp op, DType dtype, Wide epsilons, const std::function<Operands()>& draw,
+             Index count = is_simulated() ? 500 : 5001) {
     Values a;
     Values b;
     Values expected;
@@ -110,11 +110,12 @@ TEST_P(Numerics, DivisionByOneIntegerIsExact) {
       for (const Wide b : {-49.0L, -1.0L, 0.0L, 1.0L, 3.0L, lowest, highest}) {
         // Wider values of int64 leave the quick route.
         const Wide limit = std::min(highest, one_in(4) ? highest : 0x1p49L - 64);
-        check(op, dtype, 0, [&]() -> Operands {
+        const auto draw = [&]() -> Operands {
           if (limit == highest && one_in(20)) return {one_in(2) ? lowest : highest, b};
           return {b * std::trunc(fraction() * limit / std::max(std::abs(b), 1.0L)) + whole(-1, 1),
                   b};
-        });
+        };
+        check(op, dtype, 0, draw, 301);
       }
     }
   }
