@@ -37,11 +37,6 @@ LoopNest::Axis LoopNest::take_inner_axis(Index wanted_extent) {
   return take(static_cast<int>(std::ranges::max_element(axes_, {}, capped) - axes_.begin()));
 }
 
-LoopNest::Axis LoopNest::take_densest_axis(int track) {
-  const auto step = [&](const Axis& axis) { return std::abs(axis.strides[track]); };
-  return take(static_cast<int>(std::ranges::min_element(axes_, {}, step) - axes_.begin()));
-}
-
 Index LoopNest::count() const {
   Index count = 1;
   for (const Axis& axis : axes_) count *= axis.extent;

@@ -29,9 +29,6 @@ class LoopNest {
   /// the longest. With no axes left it has extent 1.
   Axis take_inner_axis(Index wanted_extent);
 
-  /// The same for the axis along which `track` has its smallest stride.
-  Axis take_densest_axis(int track);
-
   /// The number of positions on the axes that are left.
   [[nodiscard]] Index count() const;
   [[nodiscard]] Offsets offsets(Index position) const;
