@@ -21,7 +21,7 @@ namespace {
 std::string advice_on(const RunOp& command, const Failures& failures, const Shape& batch) {
   const Op& op = *command.op;
   std::string advice = fmt::format(". They are NaN in {}", fmt::join(command.outputs, " and "));
-  if (op.name == "lu") advice = ". Singular ones keep their factors, and the others are NaN";
+  if (op.keeps_singular) advice = ". Singular ones keep their factors, and the others are NaN";
   if (batch.rank() > 1) advice += ", counted in row-major order over " + to_string(batch);
   const bool has_singular =
       std::ranges::count(failures.first(), Status::singular, &Failure::status) > 0;

@@ -171,7 +171,7 @@ class ShardedCall {
     for (const Share& share : writes_) {
       if (const std::optional<Transfer> join = share.join_slices(name())) shoal::run(comm_, *join);
     }
-    if (failures.count() > 0) throw NumericalError(name(), failures, batch_.count());
+    if (failures.count() > 0) throw NumericalError(call_.op, failures, batch_.count());
   }
 
   Communicator comm_;

@@ -78,7 +78,7 @@ void apply(const BlockPlan& plan, const Op& op, std::span<const Sharded> inputs,
     return own;
   });
   if (failures.count() > 0)
-    throw NumericalError(op.name, failures, std::reduce(counts.begin(), counts.end()));
+    throw NumericalError(op, failures, std::reduce(counts.begin(), counts.end()));
 }
 
 void inverse(const BlockPlan& plan, const Sharded& a, const Sharded& x,

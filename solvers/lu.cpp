@@ -21,8 +21,12 @@ const Op& lu_op() {
   static constexpr std::array kOptions{
       OptionSpec{"alpha", "Factor alpha I + beta a", std::complex<double>(0)},
       OptionSpec{"beta", "The multiple of a in that sum", std::complex<double>(1)}};
-  static const Op op = describe_factor_op("lu", "Factor each matrix as P L U, in LAPACK's form",
-                                          kOperands, 1, kOptions);
+  static const Op op = [] {
+    Op lu = describe_factor_op("lu", "Factor each matrix as P L U, in LAPACK's form", kOperands, 1,
+                               kOptions);
+    lu.keeps_singular = true;
+    return lu;
+  }();
   return op;
 }
 

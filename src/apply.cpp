@@ -206,7 +206,7 @@ void apply(Context& ctx, const Op& op, std::span<const ConstView> inputs,
            std::span<const View> outputs, const Options& options) {
   const Failures failures = try_apply(ctx, op, inputs, outputs, options);
   if (failures.count() > 0) {
-    throw NumericalError(op.name, failures, describe(op, inputs, options).batch.count());
+    throw NumericalError(op, failures, describe(op, inputs, options).batch.count());
   }
 }
 

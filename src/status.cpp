@@ -5,18 +5,19 @@
 #include <algorithm>
 #include <array>
 
+#include "shoal/op.hpp"
+
 namespace shoal {
 namespace {
 
-std::string error_message(std::string_view op, const Failures& failures, std::int64_t batch_count) {
-  // These ops report only pivots of exactly zero.
-  const bool is_exact = op.starts_with("lu") || op.starts_with("cholesky_solve");
-  const bool singular =
-      !is_exact && std::ranges::count(failures.first(), Status::singular, &Failure::status) > 0;
+std::string error_message(const Op& op, const Failures& failures, std::int64_t batch_count) {
+  const bool may_be_exact =
+      std::ranges::count(op.options, "singular", &OptionSpec::name) > 0 &&
+      std::ranges::count(failures.first(), Status::singular, &Failure::status) > 0;
   return fmt::format(
-      "shoal::{}: {}. Their outputs are NaN{}. Pass a status array to carry on{}", op,
-      to_string(failures, batch_count), op == "lu" ? ", unless they are singular" : "",
-      singular ? ", or singular = exact to accept all but pivots of exactly zero" : "");
+      "shoal::{}: {}. Their outputs are NaN{}. Pass a status array to carry on{}", op.name,
+      to_string(failures, batch_count), op.keeps_singular ? ", unless they are singular" : "",
+      may_be_exact ? ", or singular = exact to accept all but pivots of exactly zero" : "");
 }
 
 }  // namespace
@@ -56,8 +57,7 @@ std::string to_string(const Failures& failures, std::int64_t batch_count) {
   return text;
 }
 
-NumericalError::NumericalError(std::string_view op, const Failures& failures,
-                               std::int64_t batch_count)
+NumericalError::NumericalError(const Op& op, const Failures& failures, std::int64_t batch_count)
     : Error(error_message(op, failures, batch_count)), failures_(failures) {}
 
 }  // namespace shoal

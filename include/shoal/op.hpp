@@ -113,6 +113,8 @@ struct Op {
   std::span<const OptionSpec> options;
   /// Whether a matrix can fail.
   bool reports_status = false;
+  /// Whether the outputs of a singular matrix stand, where those of other failures are NaN.
+  bool keeps_singular = false;
   /// For an op whose shapes do not follow from the operands' axes alone.
   Geometry (*geometry)(const Op&, std::span<const Argument>, const Options&) = nullptr;
   /// The option that scales the output's old values, which a new output does not have. Such an op

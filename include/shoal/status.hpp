@@ -9,6 +9,8 @@
 
 namespace shoal {
 
+struct Op;
+
 /// What became of one matrix. It is unscoped, so that it compares with the int32 values in a
 /// status array. The outputs of a failed matrix are NaN.
 struct Status {
@@ -71,7 +73,7 @@ std::string to_string(const Failures& failures, std::int64_t batch_count);
 /// Some matrices failed and no status array was given. The rest of the batch is complete.
 class NumericalError : public Error {
  public:
-  NumericalError(std::string_view op, const Failures& failures, std::int64_t batch_count);
+  NumericalError(const Op& op, const Failures& failures, std::int64_t batch_count);
   [[nodiscard]] const Failures& failures() const { return failures_; }
 
  private:

@@ -400,7 +400,7 @@ Failures try_apply(Context& ctx, const BlockPlan& plan, const Op& op,
 void apply(Context& ctx, const BlockPlan& plan, const Op& op, std::span<const ConstView> inputs,
            std::span<const View> outputs, const Options& options) {
   const Failures failures = try_apply(ctx, plan, op, inputs, outputs, options);
-  if (failures.count() > 0) throw NumericalError(op.name, failures, plan.count());
+  if (failures.count() > 0) throw NumericalError(op, failures, plan.count());
 }
 
 void inverse(Context& ctx, const BlockPlan& plan, const ConstView& a, const View& x,

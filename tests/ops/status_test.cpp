@@ -211,6 +211,18 @@ TEST_P(Failing, TheErrorNamesTheMatricesAndTheWayOut) {
   }
 }
 
+TEST_P(Failing, TheErrorOffersOnlyWhatTheOpHas) {
+  const Operand a = operand(filled({2, 2}, 0));
+  try {
+    lu(ctx(), a.view());
+    ADD_FAILURE() << "nothing was thrown";
+  } catch (const NumericalError& error) {
+    EXPECT_STREQ(error.what(),
+                 "shoal::lu: 1 of 1 matrices failed: 0 (singular). Their outputs are NaN, unless "
+                 "they are singular. Pass a status array to carry on");
+  }
+}
+
 TEST_P(Failing, ABroadcastMatrixFailsEverySystemThatUsesIt) {
   for (const Index n : {3, 30}) {
     Array a = random().invertible({2, 1}, n);
