@@ -5,6 +5,8 @@
 #include <cmath>
 #include <functional>
 #include <initializer_list>
+#include <numbers>
+#include <numeric>
 #include <utility>
 
 #include "shoal/matmul.hpp"
@@ -118,9 +120,26 @@ double against_elimination(const Item& item, const Elimination& plain, long doub
   return unit < 1 ? static_cast<double>(relative_error / unit) : 0;
 }
 
+/// The columns' scales change neither the pivots nor how well a determinant is determined, so they
+/// are left out of its condition.
+Elimination eliminate_for_determinant(const Matrix& a) {
+  std::vector<int> exponents(a.columns());
+  for (std::int64_t j = 0; j < a.columns(); ++j) {
+    double largest = 0;
+    for (std::int64_t i = 0; i < a.rows(); ++i) largest = std::max(largest, std::abs(a(i, j)));
+    if (std::isnormal(largest)) exponents[j] = std::ilogb(largest);
+  }
+  Elimination plain = eliminate(Matrix(a.rows(), a.columns(), [&](auto i, auto j) {
+    return a(i, j) * std::ldexp(1.0, -exponents[j]);
+  }));
+  plain.log_determinant +=
+      std::numbers::ln2 * std::accumulate(exponents.begin(), exponents.end(), 0.0);
+  return plain;
+}
+
 double of_det(const Item& item) {
   using Wide = std::complex<long double>;
-  const Elimination plain = eliminate(item.in[0]);
+  const Elimination plain = eliminate_for_determinant(item.in[0]);
   const Wide expected =
       Wide(plain.sign) * std::exp(static_cast<long double>(plain.log_determinant));
   const long double scale = std::abs(expected) + item.smallest / item.epsilon;
@@ -128,7 +147,7 @@ double of_det(const Item& item) {
 }
 
 double of_slogdet(const Item& item) {
-  const Elimination plain = eliminate(item.in[0]);
+  const Elimination plain = eliminate_for_determinant(item.in[0]);
   return against_elimination(
       item, plain,
       std::abs(item.out[0](0) - plain.sign) + std::abs(item.out[1](0) - plain.log_determinant));

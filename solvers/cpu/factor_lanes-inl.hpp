@@ -21,6 +21,21 @@ namespace shoal::cpu::HWY_NAMESPACE {
 /// A group is a matrix, and after it a vector for each row and three more.
 inline Index factor_group_packs(int n) { return Index{n} * solve_pitch(n) + n + 3; }
 
+/// Returns the exponent that makes up for the new scales, or infinity if one has underflowed.
+template <class T>
+HWY_NOINLINE Vec<T> rebalance_for_determinant(LaneMatrix<T> a, int n, Mask<T> unlike,
+                                              LaneValues<T> scales) {
+  HWY_ALIGN std::array<Real<T>, kMaxLaneSize * kLanes<T>> weights;
+  rebalance_rows<T>(a, n, n, unlike, scales, {weights.data()});
+  LaneProduct<T> product;
+  for (int i = 0; i < n; ++i) {
+    product.divide_by_power(scales.get(i));
+    const auto is_lost = hn::Lt(scales.get(i), splat<T>(std::numeric_limits<Real<T>>::min()));
+    product.exponent = hn::IfThenElse(is_lost, hn::Inf(Tag<T>()), product.exponent);
+  }
+  return product.exponent;
+}
+
 /// Leaves LAPACK's factors and the pivots' rows, or else the determinant.
 template <class T, class Size>
 class LuGroup {
@@ -64,7 +79,7 @@ class LuGroup {
     });
     product.mantissa.store(mantissa());
     exponent().set(0, product.exponent);
-    return trusted;
+    return hn::And(trusted, hn::IsFinite(product.exponent));
   }
 
   /// After finish(): writes the determinants of all lanes, and returns true, if all are in range.
@@ -93,8 +108,12 @@ class LuGroup {
     });
   }
 
+  /// As scale_rows() does, but with no need of the columns' weights.
   HWY_INLINE void scale_to_unit() const {
+    const LaneValues<T> scales = pivot_rows();  // Those come later.
     LaneProduct<T> product;
+    auto least = hn::Inf(Tag<T>());
+    auto greatest = hn::Zero(Tag<T>());
     repeat(0, n_, [&](int i) SHOAL_INLINE_LAMBDA {
       auto largest = magnitude(a_.get(i, 0));
       repeat(1, n_, [&](int j) SHOAL_INLINE_LAMBDA {
@@ -103,7 +122,14 @@ class LuGroup {
       const Vec<T> factor = unit_scale<T>(largest);
       repeat(0, n_, [&](int j) SHOAL_INLINE_LAMBDA { a_.set(i, j, scale(a_.get(i, j), factor)); });
       product.divide_by_power(factor);
+      scales.set(i, factor);
+      least = hn::Min(least, factor);
+      greatest = hn::Max(greatest, factor);
     });
+    if (const auto unlike = are_unlike<T>(least, greatest);
+        HWY_UNLIKELY(!hn::AllFalse(Tag<T>(), unlike))) {
+      product.exponent = rebalance_for_determinant<T>({a_.data, a_.pitch}, n_, unlike, scales);
+    }
     exponent().set(0, product.exponent);
   }
 

@@ -49,10 +49,12 @@ class TileLu {
       : recipe_(recipe),
         own_(n <= kMaxOwnFactor),
         lu_(own_ ? n : 0, 0, arena),
-        a_(Tile<T>::take(n, own_ ? 0 : n + 1, arena)),
+        a_(Tile<T>::take(n, own_ && !recipe.finds_determinant() ? 0 : n + 1, arena)),
         pivots_(arena.take<int>(n)),
         scales_(arena.take<R>(round_up(n, kWidth))),
-        weights_(arena.take<R>(n)) {}
+        weights_(arena.take<R>(n)),
+        row_scratch_(arena.take<R>(round_up(n, kWidth))),
+        column_scratch_(arena.take<R>(Index{n} * kWidth)) {}
 
   static bool can_write(const Stack<T>& x) {
     return x.rows > kMaxOwnFactor ? x.has_contiguous_lines() : x.col_stride == 1;
@@ -62,6 +64,10 @@ class TileLu {
     const bool determinant = recipe_.finds_determinant();
     if (own_) {
       lu_.load(operands.a, {}, determinant ? scales_ : nullptr, determinant, prefetch);
+      if (determinant && has_unlike_rows(a_, scales_)) {
+        load_scaled(operands.a);  // For its better scales.
+        lu_.load(operands.a, {}, scales_, false, prefetch);
+      }
       if (recipe_.shifts) shift(lu_.transposed(), lu_.padding());
       lu_.factor(!determinant, prefetch);
     } else if (!factor_with_lapack(operands.a)) {
@@ -77,8 +83,10 @@ class TileLu {
       }
     }
     if (determinant) {
-      return determinant_of(diagonal, pivots)
-          .store(recipe_.task, operands.x.data, operands.real.data);
+      return std::all_of(scales_, scales_ + a_.rows,
+                         [](R scale) { return std::isnormal(scale); }) &&
+             determinant_of(diagonal, pivots)
+                 .store(recipe_.task, operands.x.data, operands.real.data);
     }
     own_ ? lu_.store_factors(operands.x, prefetch) : store_tile(a_, operands.x);
     const Stack<std::int32_t> to = operands.pivots;
@@ -87,6 +95,10 @@ class TileLu {
   }
 
  private:
+  void load_scaled(const Stack<const T>& matrix) const {
+    HWY_NAMESPACE::load_scaled(matrix, a_, scales_, weights_, row_scratch_, column_scratch_);
+  }
+
   void shift(const Tile<T> a, int padding) const {
     const Pack<T> alpha = Pack<T>::all(recipe_.alpha.as<T>());
     const Pack<T> beta = Pack<T>::all(recipe_.beta.as<T>());
@@ -104,12 +116,8 @@ class TileLu {
   bool factor_with_lapack(const Stack<const T>& matrix) const {
     const Tile<T> a = a_;
     const int n = a.rows;
-    load_tile(matrix, a, scales_);
+    recipe_.finds_determinant() ? load_scaled(matrix) : load_tile(matrix, a, scales_);
     if (recipe_.shifts) shift(a, 0);
-    if (recipe_.finds_determinant()) {
-      row_sizes_to_scales(a, scales_);
-      scale_tile(a, n, scales_, weights_);
-    }
     as_array(a,
              [&](T* elements, int lda) { return Blas<T>::getrf(n, elements, lda, pivots_), true; });
     Pack<T>::all(1).store(a.at(a.blocks - 1, n));
@@ -146,12 +154,14 @@ class TileLu {
   const Recipe& recipe_;
   bool own_;
   RowLu<T> lu_;
-  /// For LAPACK.
+  /// For LAPACK, and for finding scales.
   Tile<T> a_;
   int* pivots_;
   /// Of the rows and the columns, for a determinant.
   R* scales_;
   R* weights_;
+  R* row_scratch_;
+  R* column_scratch_;
 };
 
 template <class T>

@@ -11,6 +11,7 @@
 #include <array>
 #include <limits>
 
+#include "solvers/cpu/rebalance-inl.hpp"
 #include "src/arena.hpp"
 #include "src/cpu/transpose-inl.hpp"
 #include "src/stack.hpp"
@@ -180,6 +181,37 @@ void convert_tile(const Tile<T> tile, Index cols, bool to_elements) {
       Pack<T>::load_elements(reinterpret_cast<T*>(place)).store(place);
     }
   }
+}
+
+template <class T>
+bool has_unlike_rows(const Tile<T> tile, const Real<T>* row_scales) {
+  const Tag<T> d;
+  auto least = hn::Inf(d);
+  auto greatest = hn::Zero(d);
+  for (int block = 0; block < tile.blocks; ++block, row_scales += kLanes<T>) {
+    const auto scales = hn::IfThenElseZero(tile.real_rows(block), hn::LoadU(d, row_scales));
+    least = hn::Min(least, hn::IfThenElse(tile.real_rows(block), scales, least));
+    greatest = hn::Max(greatest, scales);
+  }
+  return hn::AllTrue(d, are_unlike<T>(hn::MinOfLanes(d, least), hn::MaxOfLanes(d, greatest)));
+}
+
+/// Loads a square matrix with its rows scaled for the choice of pivots, and finds those scales and
+/// the columns' weights. The scratch holds a value for each row, and a vector for each column.
+template <class T>
+HWY_NOINLINE void load_scaled(const Stack<const T>& matrix, const Tile<T> a, Real<T>* row_scales,
+                              Real<T>* weights, Real<T>* row_scratch, Real<T>* column_scratch) {
+  load_tile(matrix, a, row_scales);
+  row_sizes_to_scales(a, row_scales);
+  scale_tile(a, a.rows, row_scales, weights);
+  if (!has_unlike_rows(a, row_scales)) return;
+  const LaneValues<T> scales{row_scales};
+  const LaneValues<T> corrections{row_scratch};
+  find_row_corrections<T, true>(
+      [&](int block, int col) SHOAL_INLINE_LAMBDA { return a.get(block, col); }, a.blocks, a.rows,
+      hn::FirstN(Tag<T>(), kLanes<T>), scales, {column_scratch}, corrections);
+  scale_tile(a, a.rows, corrections.data, weights);
+  for (int i = 0; i < a.blocks; ++i) scales.set(i, hn::Mul(scales.get(i), corrections.get(i)));
 }
 
 }  // namespace shoal::cpu::HWY_NAMESPACE

@@ -75,10 +75,6 @@ class TileSolver {
 
   void load(const Stack<const T>& a);
 
-  [[nodiscard]] bool has_unlike_rows() const;
-
-  void rebalance();
-
   void factor_with_lapack(int cols);
 
   Verdict screen_inverse();

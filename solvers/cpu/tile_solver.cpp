@@ -59,7 +59,7 @@ Verdict TileSolver<T>::solve(const Stack<const T>& a, const Stack<const T>& b, P
   x_ = x_.rows_from(0, static_cast<int>(b.cols));
   if (uses_lapack()) return solve_with_lapack(a, b);
   lu_.load(a, b, row_scales_, true, prefetch);
-  if (has_unlike_rows()) {
+  if (has_unlike_rows(a_, row_scales_)) {
     load(a);  // For its better scales.
     lu_.load(a, b, row_scales_, false, prefetch);
   }
@@ -104,34 +104,7 @@ Status::Code TileSolver<T>::pivot_status() const {
 
 template <class T>
 void TileSolver<T>::load(const Stack<const T>& a) {
-  load_tile(a, a_, row_scales_);
-  row_sizes_to_scales(a_, row_scales_);
-  scale_tile(a_, n_, row_scales_, weights_);
-  if (has_unlike_rows()) rebalance();
-}
-
-template <class T>
-bool TileSolver<T>::has_unlike_rows() const {
-  auto least = hn::Inf(Tag<T>());
-  auto greatest = hn::Zero(Tag<T>());
-  for (int block = 0; block < a_.blocks; ++block) {
-    const auto scales = by_row(row_scales_, block);
-    least = hn::Min(least, hn::IfThenElse(a_.real_rows(block), scales, least));
-    greatest = hn::Max(greatest, scales);
-  }
-  return all(are_unlike<T>(hn::MinOfLanes(Tag<T>(), least), hn::MaxOfLanes(Tag<T>(), greatest)));
-}
-
-template <class T>
-void TileSolver<T>::rebalance() {
-  const Tile<T> a = a_;
-  const LaneValues<T> scales{row_scales_};
-  const LaneValues<T> corrections{row_weights_};
-  find_row_corrections<T, true>(
-      [&](int block, int col) SHOAL_INLINE_LAMBDA { return a.get(block, col); }, a.blocks, a.rows,
-      hn::FirstN(Tag<T>(), kWidth), scales, {column_scales_}, corrections);
-  scale_tile(a, a.rows, corrections.data, weights_);
-  for (int i = 0; i < a.blocks; ++i) scales.set(i, hn::Mul(scales.get(i), corrections.get(i)));
+  load_scaled(a, a_, row_scales_, weights_, row_weights_, column_scales_);
 }
 
 template <class T>

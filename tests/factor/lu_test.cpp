@@ -232,6 +232,22 @@ TEST_P(Lu, DeterminantsAreThoseOfKnownFactors) {
   }
 }
 
+TEST_P(Lu, AHeavyColumnDoesNotMisleadADeterminant) {
+  // Scaled by its own largest entry, the first row would win the first pivot.
+  const double heavy = is_single(dtype()) ? 0x1p30 : 0x1p60;
+  const Array a = matrix({{15, 1, 3}, {heavy, 1, 2}, {3 * heavy, 3, 1}});
+  const Array expected = matrix({{5 * heavy - 75}});
+  const double tolerance = kRatioLimit * epsilon(dtype());
+  for (const Index n : {Index{3}, Index{7}, tile_size(), kLargestOwnSize + 1}) {
+    for (const Array& turned : {embedded(a, n), adjoint(embedded(a, n))}) {
+      EXPECT_TRUE(is_near(call(det_op(), {turned}, {})[0], expected, tolerance)) << n;
+      const Results split = call(slogdet_op(), {turned}, {});
+      EXPECT_TRUE(is_near(split[0], matrix({{1}}), tolerance)) << n;
+      EXPECT_TRUE(is_near(split[1], matrix({{std::log(5 * heavy - 75)}}), tolerance)) << n;
+    }
+  }
+}
+
 TEST_P(Lu, DeterminantsKeepTheirRange) {
   const double large = is_single(dtype()) ? 0x1p100 : 0x1p1000;
   const double tolerance = 8 * epsilon(dtype());
