@@ -46,6 +46,20 @@ void check_conversion(const RunOp& command, const npy::Reader& input) {
   }
 }
 
+/// ReLU would see a result before it wraps to its own type, and so with the wrong sign.
+void check_no_relu(const RunOp& command, ScalarType type, DType wider) {
+  const Op& op = *command.op;
+  const auto relu = std::ranges::find(op.options, "relu", &OptionSpec::name);
+  if (relu == op.options.end() ||
+      command.options.values[relu - op.options.begin()] == relu->default_value) {
+    return;
+  }
+  if (type.kind == Kind::unsigned_integer) {
+    fail(op.name, "the result is {}, which is never negative; leave relu out", to_string(type));
+  }
+  fail(op.name, "relu does not take {}; cast the operands to {}", to_string(type), name_of(wider));
+}
+
 std::span<const double> elements_of(const ConstView& packed) {
   return {packed.data_as<double>(), static_cast<std::size_t>(packed.count())};
 }
@@ -137,6 +151,7 @@ ScalarType type_to_write(const RunOp& command, const NumberTypes& types,
       argument.dtype = dtype == DType::int32 ? DType::int64 : DType::int32;
     if (dtype == arguments[0].dtype &&
         describe(*command.op, other, command.options).output_dtypes[output] == other[0].dtype) {
+      check_no_relu(command, *types.stands_for, dtype);
       return *types.stands_for;
     }
   }

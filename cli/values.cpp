@@ -90,7 +90,10 @@ Number parse_number(std::string_view text) {
   if (text == "inf" || text == "-inf") return text == "inf" ? HUGE_VAL : -HUGE_VAL;
   std::string_view rest = text;
   const std::optional<std::int64_t> whole = take_number<std::int64_t>(rest);
-  return whole && rest.empty() ? Number(*whole) : Number(parse_scalar(text));
+  if (whole && rest.empty()) return *whole;
+  const Number number = parse_scalar(text);
+  if (text.find_first_not_of("+-0123456789") != std::string_view::npos) return number;
+  throw InvalidArgument("a whole number that int64 holds, or one with a decimal point");
 }
 
 Shape parse_shape(std::string_view text) {

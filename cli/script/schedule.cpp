@@ -100,8 +100,10 @@ class Planner {
     arguments.reserve(inputs.size());
     for (const std::size_t input : inputs)
       arguments.push_back({"", slot(input).dtype, slot(input).shape});
-    for (int i = 0; const std::size_t output : action.outputs)
-      give_type(output, type_to_write(command, types, arguments, i++, slot(output).dtype));
+    script_.at_line(step.line, [&] {
+      for (int i = 0; const std::size_t output : action.outputs)
+        give_type(output, type_to_write(command, types, arguments, i++, slot(output).dtype));
+    });
     if (slot(action.outputs[0]).stands_for != shared) return;
     for (const auto& input : step.inputs) {
       const auto* const number = std::get_if<Number>(&input);

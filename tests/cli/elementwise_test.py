@@ -65,6 +65,11 @@ class Elementwise(ProgramTest):
             self.assert_refused([*arguments, *options], "a.npy", cause)
         self.assert_refused(["bitwise_or", *arguments[1:]], "a.npy is float64")
 
+    def test_relu_is_refused_where_it_would_come_before_the_wrap(self):
+        for code, cause in ("i2", "cast the operands to int32"), ("u4", "never negative"):
+            self.save("a.npy", np.array([30000], code))
+            self.assert_refused(["add", "a.npy", "a.npy", "--relu", "-o", "x.npy"], cause)
+
     def test_broadcasting_across_chunks_and_ranks(self):
         for left, right, ranks in [
             ((), (), 3),

@@ -98,6 +98,8 @@ class Jobs(ProgramTest):
         self.save("a.npy", np.array([1], "i2"))
         self.save("job.toml", job(("add", ["a", 40000], "x")))
         self.assert_refused(["run", "job.toml"], "int16 cannot hold the number 40000")
+        self.save("job.toml", job(("add", ["a", "a"], "x", "relu = true")))
+        self.assert_refused(["run", "job.toml"], "job.toml:", "relu does not take int16")
 
     def test_pivots_boolean_choices_wider_old_values_and_many_outputs(self):
         self.save("a.npy", np.diag([2, 4]).astype(np.float32))

@@ -87,6 +87,7 @@ class Layouts(ProgramTest):
             (["arange", "--stop", 200, "--dtype", "int8"], "int8 cannot hold the number 199"),
             (["arange", "--shape", 9, "--step", 1e38, "--dtype", "float32"], "float32 cannot"),
             (["linspace", "--shape", 3, "--stop", "inf"], "from 0 to inf is not finite"),
+            (["fill", "--shape", 2, "--value", -(2**63) - 1], "that int64 holds"),
             (["fill", "--shape", 0, "--value", 0.5, "--dtype", "int32"], "cannot hold"),
         ]:
             self.assert_refused([*arguments, "-o", "x.npy"], cause)
