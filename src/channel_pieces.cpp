@@ -6,6 +6,7 @@
 
 #include "shoal/convert.hpp"
 #include "shoal/tensor.hpp"
+#include "src/call.hpp"
 #include "src/cpu/reorder.hpp"
 #include "src/fail.hpp"
 #include "src/overlap.hpp"
@@ -113,14 +114,11 @@ bool has_padding(const ChannelView& operand) {
 }
 
 /// Returns whether the CPU took all pieces in one pass.
-bool copy_together(const Context& ctx, const ConstChannelView& from, const ChannelView& to) {
-  const auto is_usable = [&](const ConstView& storage) {
-    return storage.data() != nullptr && ctx.device().can_access(storage.device());
-  };
-  if (ctx.device().kind != DeviceKind::cpu || to.shape().count() == 0 ||
-      !is_usable(from.storage()) || !is_usable(to.storage())) {
-    return false;
-  }
+bool copy_together(const Context& ctx, std::string_view op, const ConstChannelView& from,
+                   const ChannelView& to) {
+  if (ctx.device().kind != DeviceKind::cpu || to.shape().count() == 0) return false;
+  check_destination(ctx, op, to.storage(),
+                    is_same_memory(from.storage(), to.storage()) ? nullptr : &from.storage());
   std::array<Piece, cpu::kMaxPiecesTogether> pieces;
   std::size_t count = 0;
   cut_operands({&from, 1}, to, [&](const Piece& piece) {
@@ -157,7 +155,7 @@ void for_each_piece(Context& ctx, std::string_view op, std::span<const ConstChan
 void copy_pieces(Context& ctx, std::string_view op, const ConstChannelView& from,
                  const ChannelView& to) {
   check_operands(op, {&from, 1}, to);
-  if (copy_together(ctx, from, to)) return;
+  if (copy_together(ctx, op, from, to)) return;
   for_each_piece(ctx, op, {&from, 1}, to,
                  [&](std::span<const ConstView> in, const View& out) { copy(ctx, in[0], out); });
 }

@@ -42,7 +42,7 @@ class BasicChannelView {
   BasicChannelView(const Array& plain) : storage_(static_cast<BasicView<Void>>(plain)) {}
 
   /// `storage` has the shape that channel_blocks() gives, and any strides. Lanes of the last block
-  /// from `channels` on are padding: they are never read, and outputs get zeros there.
+  /// from `channels` on are padding: they are ignored, and outputs get zeros there.
   BasicChannelView(const BasicView<Void>& storage, std::int64_t channels)
       : storage_(storage), channels_(channels) {
     detail::unblocked_shape(storage.shape(), channels);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "src/cpu/masked_traps.hpp"
 #include "src/cpu/onednn.hpp"
 #include "src/cpu/stencil.hpp"
 #include "src/fail.hpp"
@@ -65,6 +66,7 @@ std::optional<std::size_t> convolve_in_place(const Context& ctx, const ConvJob& 
   conv->reserve(job, arena);
   std::byte* const scratch = arena.take<std::byte>(conv->scratch_bytes());
   if (!runs) return arena.used();
+  const MaskedTraps masked;
   conv->start(ctx);
   const Index count = part.batch * job.pixels() * job.groups * job.outputs;
   const auto rectify = stencil_kernel(ctx.instruction_set(), job.dtype).rectify;

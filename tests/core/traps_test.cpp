@@ -47,5 +47,15 @@ TEST_P(Traps, DoNotFireInKernelsAndStayEnabled) {
   EXPECT_EQ(fegetexcept(), kTrapped);
 }
 
+TEST_F(Traps, DoNotFireInAConvolutionOfManyChannels) {
+  Context ctx({.threads = 1});
+  const Tensor x(ctx, DType::float32, {1, 20, 20, 32});
+  const Tensor w(ctx, DType::float32, {32, 32, 3, 3});
+  fill(ctx, x, HUGE_VAL);
+  fill(ctx, w, 0);
+  const Tensor y = conv(ctx, x.view().permute({0, 3, 1, 2}), w, {.pad = {1}});
+  EXPECT_TRUE(std::isnan(y.at<float>({0, 0, 5, 5})));
+}
+
 }  // namespace
 }  // namespace shoal::test

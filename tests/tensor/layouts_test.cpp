@@ -109,5 +109,13 @@ TEST_P(Reorder, RefusesOverlapAndOtherShapes) {
       refuses([&] { reorder(ctx(), plain, {storage, 7}); }, "destination is float32 (1, 7, 4)"));
 }
 
+TEST(Channels, ReorderRefusesMisalignedMemory) {
+  Context ctx;
+  const Tensor bytes(ctx, DType::uint8, {400});
+  const ConstView from(bytes.data_as<std::uint8_t>() + 1, DType::float32, Layout({1, 6, 4, 4}));
+  const Tensor to(ctx, DType::float32, channel_blocks({1, 6, 4, 4}, 4));
+  EXPECT_TRUE(refuses([&] { reorder(ctx, from, {to, 6}); }, "not a multiple of 4"));
+}
+
 }  // namespace
 }  // namespace shoal::test
