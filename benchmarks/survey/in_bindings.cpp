@@ -75,6 +75,7 @@ Run through_c(const Workload& work) {
 
   std::vector<std::shared_ptr<DLManagedTensor>> owners;
   std::vector<const DLTensor*> tensors;
+  tensors.reserve(work.operands.size());
   for (const shoal::View& operand : work.operands) {
     tensors.push_back(&owners.emplace_back(shoal::c::to_dlpack(shoal::Tensor(operand)))->dl_tensor);
   }
@@ -95,6 +96,7 @@ Run through_c(const Workload& work) {
 Run through_fortran(const Workload& work) {
   if (std::ranges::count(work.operands, shoal::DType::uint8, &shoal::View::dtype) > 0) return {};
   std::vector<Descriptor> arrays;
+  arrays.reserve(work.operands.size());
   for (const shoal::View& operand : work.operands) {
     arrays.emplace_back(operand, work.spec(arrays.size()).axes.size() == 2);
   }

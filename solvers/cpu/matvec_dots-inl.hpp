@@ -26,7 +26,7 @@ class DotProducts {
   using R = Real<T>;
   /// A complex64 moves as one double.
   using Word = std::conditional_t<sizeof(T) == sizeof(float), float, double>;
-  static constexpr int kWords = sizeof(T) / sizeof(Word);
+  static constexpr int kWords = sizeof(T) > sizeof(double) ? 2 : 1;
 
  public:
   /// The elements in a vector.
