@@ -48,6 +48,15 @@ Stack<T> take_matrix(Arena& arena, Index rows, Index cols) {
   return Stack<T>::row_major(arena.take<T>(rows * cols), cols, rows).transposed();
 }
 
+/// Columns that are a multiple of 1 KiB apart would put a row in very few cache sets.
+template <class T>
+Stack<T> take_padded_matrix(Arena& arena, Index rows, Index cols) {
+  const bool aliases = rows > 0 && rows * sizeof(T) % 1024 == 0;
+  Stack<T> matrix = take_matrix<T>(arena, aliases ? rows + kCacheLine / sizeof(T) : rows, cols);
+  matrix.rows = rows;
+  return matrix;
+}
+
 template <class T>
 class LapackDecomposition {
   using R = Real<T>;
@@ -59,7 +68,8 @@ class LapackDecomposition {
         m_(task_.m()),
         n_(task_.n()),
         order_(task_.order()),
-        a_(take_matrix<T>(arena, m_, n_)),
+        a_(take_padded_matrix<T>(arena, m_, n_)),
+        lda_(static_cast<int>(a_.col_stride)),
         values_(take_matrix<R>(arena, order_, 1)),
         taus_(arena.take<T>(order_)) {
     if (task_.kind == Kind::lstsq) {
@@ -153,16 +163,16 @@ class LapackDecomposition {
     const char job = task_.first < 0 ? 'N' : task_.left_cols == task_.rows ? 'A' : 'S';
     switch (task_.kind) {
       case Kind::eigh:
-        return Lapack<T>::heevd(job == 'N' ? 'N' : 'V', task_.upper ? 'U' : 'L', n_, a_.data,
+        return Lapack<T>::heevd(job == 'N' ? 'N' : 'V', task_.upper ? 'U' : 'L', n_, a_.data, lda_,
                                 values_.data, work_);
       case Kind::qr:
-        Lapack<T>::geqrf(m_, n_, a_.data, taus_, work_);
+        Lapack<T>::geqrf(m_, n_, a_.data, lda_, taus_, work_);
         return true;
       case Kind::svd:
-        return Lapack<T>::gesdd(job, m_, n_, a_.data, values_.data, first_.data, second_.data,
+        return Lapack<T>::gesdd(job, m_, n_, a_.data, lda_, values_.data, first_.data, second_.data,
                                 std::max(static_cast<int>(second_.rows), 1), work_);
       default:
-        return Lapack<T>::gelsd(m_, n_, static_cast<int>(first_.cols), a_.data, first_.data,
+        return Lapack<T>::gelsd(m_, n_, static_cast<int>(first_.cols), a_.data, lda_, first_.data,
                                 values_.data, static_cast<R>(task_.rcond), rank_, work_);
     }
   }
@@ -182,7 +192,7 @@ class LapackDecomposition {
     }
     if (!factor()) return false;
     if (task_.kind == Kind::qr && first_.cols > 0) {
-      std::copy_n(a_.data, Index{m_} * order_, first_.data);
+      move(a_, first_);
       form_q();
     }
     return true;
@@ -211,7 +221,7 @@ class LapackDecomposition {
     move(input(1, matrix), second_);
     if (order_ > 0) {
       Blas<T>::gemm(m_, task_.sides, n_, T(-1), a_.data,
-                    {.transform = 'N', .leading_dimension = m_}, first_.data,
+                    {.transform = 'N', .leading_dimension = lda_}, first_.data,
                     {.transform = 'N', .leading_dimension = task_.rows}, T(1), second_.data, m_);
     }
     fill(output<R>(spectral::kResidualsOutput, matrix), [&](Index side, Index) {
@@ -227,6 +237,7 @@ class LapackDecomposition {
   int n_;
   int order_;
   Stack<T> a_;
+  int lda_;
   Stack<R> values_;
   T* taus_;
   /// q, u, or b and then x.

@@ -60,26 +60,26 @@ auto* with_precision(Single* for_single, Double* for_double) {
 }  // namespace
 
 template <class T>
-bool Lapack<T>::heevd(char job, char triangle, int n, T* a, R* values, const Work& work) {
+bool Lapack<T>::heevd(char job, char triangle, int n, T* a, int lda, R* values, const Work& work) {
   int info = 0;
   if constexpr (kIsComplex<T>) {
-    with_precision<T>(cheevd_, zheevd_)(job, triangle, n, a, n, values, work.elements, work.size,
+    with_precision<T>(cheevd_, zheevd_)(job, triangle, n, a, lda, values, work.elements, work.size,
                                         work.reals, work.real_size, work.integers,
                                         work.integer_size, info, 1, 1);
   } else {
-    with_precision<T>(ssyevd_, dsyevd_)(job, triangle, n, a, n, values, work.elements, work.size,
+    with_precision<T>(ssyevd_, dsyevd_)(job, triangle, n, a, lda, values, work.elements, work.size,
                                         work.integers, work.integer_size, info, 1, 1);
   }
   return info == 0;
 }
 
 template <class T>
-void Lapack<T>::geqrf(int m, int n, T* a, T* taus, const Work& work) {
+void Lapack<T>::geqrf(int m, int n, T* a, int lda, T* taus, const Work& work) {
   int info = 0;
   if constexpr (kIsComplex<T>) {
-    with_precision<T>(cgeqrf_, zgeqrf_)(m, n, a, m, taus, work.elements, work.size, info);
+    with_precision<T>(cgeqrf_, zgeqrf_)(m, n, a, lda, taus, work.elements, work.size, info);
   } else {
-    with_precision<T>(sgeqrf_, dgeqrf_)(m, n, a, m, taus, work.elements, work.size, info);
+    with_precision<T>(sgeqrf_, dgeqrf_)(m, n, a, lda, taus, work.elements, work.size, info);
   }
 }
 
@@ -96,28 +96,28 @@ void Lapack<T>::ungqr(int m, int n, int reflections, T* a, const T* taus, const 
 }
 
 template <class T>
-bool Lapack<T>::gesdd(char job, int m, int n, T* a, R* s, T* u, T* vh, int vh_rows,
+bool Lapack<T>::gesdd(char job, int m, int n, T* a, int lda, R* s, T* u, T* vh, int vh_rows,
                       const Work& work) {
   int info = 0;
   if constexpr (kIsComplex<T>) {
-    with_precision<T>(cgesdd_, zgesdd_)(job, m, n, a, m, s, u, m, vh, vh_rows, work.elements,
+    with_precision<T>(cgesdd_, zgesdd_)(job, m, n, a, lda, s, u, m, vh, vh_rows, work.elements,
                                         work.size, work.reals, work.integers, info, 1);
   } else {
-    with_precision<T>(sgesdd_, dgesdd_)(job, m, n, a, m, s, u, m, vh, vh_rows, work.elements,
+    with_precision<T>(sgesdd_, dgesdd_)(job, m, n, a, lda, s, u, m, vh, vh_rows, work.elements,
                                         work.size, work.integers, info, 1);
   }
   return info == 0;
 }
 
 template <class T>
-bool Lapack<T>::gelsd(int m, int n, int sides, T* a, T* b, R* s, R rcond, int& rank,
+bool Lapack<T>::gelsd(int m, int n, int sides, T* a, int lda, T* b, R* s, R rcond, int& rank,
                       const Work& work) {
   int info = 0;
   if constexpr (kIsComplex<T>) {
-    with_precision<T>(cgelsd_, zgelsd_)(m, n, sides, a, m, b, std::max(m, n), s, rcond, rank,
+    with_precision<T>(cgelsd_, zgelsd_)(m, n, sides, a, lda, b, std::max(m, n), s, rcond, rank,
                                         work.elements, work.size, work.reals, work.integers, info);
   } else {
-    with_precision<T>(sgelsd_, dgelsd_)(m, n, sides, a, m, b, std::max(m, n), s, rcond, rank,
+    with_precision<T>(sgelsd_, dgelsd_)(m, n, sides, a, lda, b, std::max(m, n), s, rcond, rank,
                                         work.elements, work.size, work.integers, info);
   }
   return info == 0;

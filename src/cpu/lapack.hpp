@@ -1,6 +1,7 @@
 #pragma once
 
-// LAPACK's orthogonal decompositions, on packed column-major matrices with no extent of 0.
+// LAPACK's orthogonal decompositions, on column-major matrices with no extent of 0. Those without a
+// leading dimension are packed.
 
 #include "src/scalar.hpp"
 
@@ -23,13 +24,14 @@ struct Lapack {
   using R = Real<T>;
   using Work = LapackWork<T>;
 
-  static bool heevd(char job, char triangle, int n, T* a, R* values, const Work& work);
-  static void geqrf(int m, int n, T* a, T* taus, const Work& work);
+  static bool heevd(char job, char triangle, int n, T* a, int lda, R* values, const Work& work);
+  static void geqrf(int m, int n, T* a, int lda, T* taus, const Work& work);
   static void ungqr(int m, int n, int reflections, T* a, const T* taus, const Work& work);
   /// It tells only the first of its three sizes.
-  static bool gesdd(char job, int m, int n, T* a, R* s, T* u, T* vh, int vh_rows, const Work& work);
+  static bool gesdd(char job, int m, int n, T* a, int lda, R* s, T* u, T* vh, int vh_rows,
+                    const Work& work);
   /// b has max(m, n) rows.
-  static bool gelsd(int m, int n, int sides, T* a, T* b, R* s, R rcond, int& rank,
+  static bool gelsd(int m, int n, int sides, T* a, int lda, T* b, R* s, R rcond, int& rank,
                     const Work& work);
 };
 

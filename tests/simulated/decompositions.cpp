@@ -81,7 +81,7 @@ struct StandIn {
       const bool converged =
           !(is_jacobi && stalls(a)) &&
           Lapack::heevd(has_vectors ? 'V' : 'N', triangle == CUBLAS_FILL_MODE_LOWER ? 'L' : 'U', n,
-                        host(a), values + i * n, HostWork(n, n));
+                        host(a), n, values + i * n, HostWork(n, n));
       info[i] = converged ? 0 : n + 1;
       if (!converged || !has_vectors || misreports) spoil(a, Long{n} * n);
       if (i == 0) spoil(work, size);
@@ -105,7 +105,7 @@ struct StandIn {
       require_input(a, m, n, lda);
       std::vector<T> vh(n * n);
       const bool converged =
-          !stalls(a) && Lapack::gesdd(is_full ? 'A' : 'S', m, n, host(a), s + i * n, host(u),
+          !stalls(a) && Lapack::gesdd(is_full ? 'A' : 'S', m, n, host(a), m, s + i * n, host(u),
                                       vh.data(), n, HostWork(m, is_full ? m : n));
       info[i] = converged ? 0 : n + 1;
       for (int k = 0; k < n * n; ++k) {
@@ -130,7 +130,7 @@ struct StandIn {
     enqueue_batch(handle, count, Long{m} * n, [=](Long i) {
       require_input(a[i], m, n, lda);
       require_array(taus[i], std::min(m, n));
-      Lapack::geqrf(m, n, host(a[i]), host(taus[i]), HostWork(m, n));
+      Lapack::geqrf(m, n, host(a[i]), m, host(taus[i]), HostWork(m, n));
     });
     return CUBLAS_STATUS_SUCCESS;
   }

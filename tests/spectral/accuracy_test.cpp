@@ -28,7 +28,7 @@ constexpr std::array<Size, 19> kSizes{{{1, 1},
                                        {33, 33},
                                        {70, 3},
                                        {40, 54},
-                                       {103, 97},
+                                       {128, 97},
                                        {98, 101}}};
 
 bool is_real_and_sorted(const Array& values, double direction) {
@@ -126,7 +126,7 @@ TEST_P(Ratios, OfSvd) {
 /// The residual is orthogonal to the columns of a, as in LAPACK's qrt17.
 TEST_P(Ratios, OfLstsqOnHardMatrices) {
   for (const Size size : share_of<std::vector<Size>>(
-           {{2, 2}, {8, 5}, {6, 9}, {13, 13}, {22, 17}, {15, 32}, {70, 3}})) {
+           {{2, 2}, {8, 5}, {6, 9}, {13, 13}, {22, 17}, {15, 32}, {70, 3}, {128, 17}})) {
     const Array all = hard_matrices(size);
     std::vector<double> scales;
     std::vector<Array> sides;
