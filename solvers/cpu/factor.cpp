@@ -187,7 +187,7 @@ class TileFactor {
         if (!kernel_.run(one, prefetch)) piece_.report(first + i, careful_.run(one));
       }
       x_.write(first, count);
-      if (first > 0) continue;
+      if (first > 0 || all_.a.rows > kMaxPrefetchedSize) continue;
       prefetch.add(all_.a, group_, prefetch.ticks());
       if (all_.x.rows > 1) prefetch.add(all_.x, group_, prefetch.ticks(), -group_);
     }

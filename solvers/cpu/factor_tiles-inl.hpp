@@ -70,7 +70,7 @@ class TileLu {
       }
       if (recipe_.shifts) shift(lu_.transposed(), lu_.padding());
       lu_.factor(!determinant, prefetch);
-    } else if (!factor_with_lapack(operands.a)) {
+    } else if (!factor_with_lapack(operands.a, prefetch)) {
       return false;
     }
     const Tile<T> diagonal = own_ ? lu_.diagonal() : a_.from_column(a_.rows);
@@ -88,7 +88,8 @@ class TileLu {
              determinant_of(diagonal, pivots)
                  .store(recipe_.task, operands.x.data, operands.real.data);
     }
-    own_ ? lu_.store_factors(operands.x, prefetch) : store_tile(a_, operands.x);
+    own_ ? lu_.store_factors(operands.x, prefetch)
+         : store_region(a_, operands.x, Region::whole, prefetch);
     const Stack<std::int32_t> to = operands.pivots;
     for (int k = 0; k < to.rows; ++k) to(k, 0) = pivots[k];
     return true;
@@ -113,10 +114,11 @@ class TileLu {
 
   /// Copies the diagonal to the column after the factors. Returns whether they are finite: LAPACK
   /// may skip the products with zero that take NaN to a pivot.
-  bool factor_with_lapack(const Stack<const T>& matrix) const {
+  bool factor_with_lapack(const Stack<const T>& matrix, Prefetch& prefetch) const {
     const Tile<T> a = a_;
     const int n = a.rows;
-    recipe_.finds_determinant() ? load_scaled(matrix) : load_tile(matrix, a, scales_);
+    recipe_.finds_determinant() ? load_scaled(matrix)
+                                : load_region(matrix, a, Region::whole, prefetch);
     if (recipe_.shifts) shift(a, 0);
     as_array(a,
              [&](T* elements, int lda) { return Blas<T>::getrf(n, elements, lda, pivots_), true; });

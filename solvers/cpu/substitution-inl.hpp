@@ -139,31 +139,25 @@ class TileSubstitution {
  public:
   static constexpr int kMaxSides = 2 * Sweep<T>::kBlocks * kWidth;
 
-  TileSubstitution(int n, Index sides, const Recipe& recipe, Arena& arena)
+  /// With `in_strips`, for one right-hand side, M is not kept: each block of its rows is copied
+  /// when its turn comes, and so stays in the L1 cache. The arithmetic is the same.
+  TileSubstitution(int n, Index sides, bool in_strips, const Recipe& recipe, Arena& arena)
       : recipe_(recipe),
         single_(sides == 1),
-        lower_(Tile<T>::take(n, n, arena)),
-        upper_(recipe.is_hermitian() ? Tile<T>::take(n, n, arena) : lower_),
+        in_strips_(in_strips),
+        lower_(Tile<T>::take(in_strips ? kWidth : n, n, arena)),
+        upper_(recipe.is_hermitian() && !in_strips ? Tile<T>::take(n, n, arena) : lower_),
         reciprocals_(Tile<T>::take(n, 2, arena)),
         x_(single_ ? Tile<T>::take(n, 1, arena) : Tile<T>::take(kMaxSides, n, arena)) {}
 
-  /// Returns whether the diagonal can be trusted.
-  bool load(const Stack<const T>& factors, Prefetch& prefetch) const {
-    const Stack<const T> m = recipe_.transposed ? factors.transposed() : factors;
-    load_region<T>(m, lower_, recipe_.is_hermitian() ? Region::lower : Region::whole, prefetch);
-    if (recipe_.is_hermitian()) load_region<T>(m.transposed(), upper_, Region::upper, prefetch);
-    Mask<T> sound = hn::FirstN(Tag<T>(), kWidth);
-    for (int block = 0; block < lower_.blocks; ++block) {
-      Pack<T> diagonal = Pack<T>::all(1);
-      for (int lane = 0; lane < lower_.rows_in(block); ++lane) {
-        diagonal = select(is_row<T>(hn::Iota(Tag<T>(), 0), lane),
-                          lower_.get(block, block * kWidth + lane), diagonal);
-      }
-      sound = hn::And(sound, has_reciprocal(diagonal));
-      reciprocal_of(diagonal).store(reciprocals_.at(block, 0));
-      Pack<T>::all(1).store(reciprocals_.at(block, 1));
-    }
-    return hn::AllTrue(Tag<T>(), sound);
+  void load(const Stack<const T>& factors, Prefetch& prefetch) {
+    m_ = recipe_.transposed ? factors.transposed() : factors;
+    sound_ = true;
+    if (in_strips_) return;
+    load_region<T>(m_, lower_, recipe_.is_hermitian() ? Region::lower : Region::whole, prefetch);
+    if (recipe_.is_hermitian()) load_region<T>(m_.transposed(), upper_, Region::upper, prefetch);
+    for (int block = 0; block < lower_.blocks; ++block)
+      invert_diagonal(lower_.rows_from(block, lower_.rows_in(block)), block);
   }
 
   /// Solves for at most kMaxSides columns. Returns whether it vouches for them, and writes nothing
@@ -177,6 +171,7 @@ class TileSubstitution {
     const bool flipped = recipe_.conjugated == single_;
     if (flipped) conjugate_sides();
     substitute(true, prefetch);
+    if (!sound_) return false;
     if (recipe_.is_hermitian()) conjugate_sides();
     substitute(false, prefetch);
     if (flipped != recipe_.is_hermitian()) conjugate_sides();
@@ -190,6 +185,37 @@ class TileSubstitution {
   }
 
  private:
+  /// `strip` is one block of M's rows.
+  HWY_INLINE void invert_diagonal(const Tile<T> strip, int block) {
+    Pack<T> diagonal = Pack<T>::all(1);
+    for (int lane = 0; lane < strip.rows; ++lane) {
+      diagonal = select(is_row<T>(hn::Iota(Tag<T>(), 0), lane), strip.get(0, block * kWidth + lane),
+                        diagonal);
+    }
+    sound_ &= hn::AllTrue(Tag<T>(), has_reciprocal(diagonal));
+    reciprocal_of(diagonal).store(reciprocals_.at(block, 0));
+    Pack<T>::all(1).store(reciprocals_.at(block, 1));
+  }
+
+  /// One block of rows, as far as they meet the triangle.
+  HWY_INLINE Tile<T> strip_of(int block, bool lower, Prefetch& prefetch) {
+    const int count = x_.rows_in(block);
+    if (!in_strips_) return (lower ? lower_ : upper_).rows_from(block, count);
+    const Stack<const T> m = !lower && recipe_.is_hermitian() ? m_.transposed() : m_;
+    const int first = block * kWidth;
+    const int start = lower ? 0 : first;
+    const int end = lower ? first + count : x_.rows;
+    const Tile<T> strip = lower_.rows_from(0, count);
+    const auto move = [&](int col, int cols) SHOAL_INLINE_LAMBDA {
+      load_tile<T>({&m(first, col), count, cols, 0, m.row_stride, m.col_stride},
+                   strip.from_column(col), nullptr);
+    };
+    in_stretches(m, lower ? first + kWidth : first - kWidth, start, end, move);
+    for (int i = start; i < end; i += 32) prefetch.tick();
+    if (lower) invert_diagonal(strip, block);
+    return strip;
+  }
+
   bool exchange(const Stack<const std::int32_t>& pivots) const {
     const Tile<T> x = x_;
     const auto n = static_cast<int>(pivots.rows);  // Cholesky has none.
@@ -219,16 +245,17 @@ class TileSubstitution {
     }
   }
 
-  HWY_NOINLINE void substitute(bool lower, Prefetch& prefetch) const {
+  HWY_NOINLINE void substitute(bool lower, Prefetch& prefetch) {
     const Tile<T> m = lower ? lower_ : upper_;
     const Tile<T> reciprocals = reciprocals_.from_column(has_unit_diagonal(recipe_, lower) ? 1 : 0);
-    const int n = m.rows;
     if (single_) {
-      for (int step = 0; step < m.blocks; ++step) {
-        solve_block(m, reciprocals, lower ? step : m.blocks - 1 - step, lower, prefetch);
+      for (int step = 0; step < x_.blocks; ++step) {
+        const int block = lower ? step : x_.blocks - 1 - step;
+        solve_block(strip_of(block, lower, prefetch), reciprocals, block, lower, prefetch);
       }
       return;
     }
+    const int n = m.rows;
     const Sweep<T> sweep{x_, x_, m, reciprocals};
     using Ending = typename Sweep<T>::Ending;
     constexpr int kStep = Sweep<T>::kColumns;
@@ -240,20 +267,21 @@ class TileSubstitution {
   }
 
   /// Finds one pack of a single right-hand side's unknowns.
-  HWY_INLINE void solve_block(const Tile<T> m, const Tile<T> reciprocals, int block, bool lower,
+  HWY_INLINE void solve_block(const Tile<T> strip, const Tile<T> reciprocals, int block, bool lower,
                               Prefetch& prefetch) const {
     const int first = block * kWidth;
-    const int count = m.rows_in(block);
+    const int count = strip.rows;
+    const int n = x_.rows;
     const R* const x = x_.data;
     // Four sums, and the latest unknowns last, so that little has to wait for them.
     std::array<Pack<T>, 4> sums;
     sums.fill(Pack<T>::all(0));
     sums[0] = negate(x_.get(block, 0));
     in_chunks<4>(
-        0, lower ? first : m.rows - first - count, [&](int step, auto width) SHOAL_INLINE_LAMBDA {
+        0, lower ? first : n - first - count, [&](int step, auto width) SHOAL_INLINE_LAMBDA {
           repeat(0, width, [&](int c) SHOAL_INLINE_LAMBDA {
-            const int k = lower ? step + c : m.rows - 1 - step - c;
-            sums[c] = mul_add(m.get(block, k), Pack<T>::broadcast(x + Tile<T>::offset(k)), sums[c]);
+            const int k = lower ? step + c : n - 1 - step - c;
+            sums[c] = mul_add(strip.get(0, k), Pack<T>::broadcast(x + Tile<T>::offset(k)), sums[c]);
           });
         });
     Pack<T> negative_rest = Pack<T>::of([&](int p) SHOAL_INLINE_LAMBDA {
@@ -268,7 +296,7 @@ class TileSubstitution {
       const Vec<T> here = row_number<T>(lane);
       negative_rest =
           select(lower ? hn::Gt(lanes, here) : hn::Lt(lanes, here),
-                 mul_add(m.get(block, first + lane), known, negative_rest), negative_rest);
+                 mul_add(strip.get(0, first + lane), known, negative_rest), negative_rest);
       if (step % 4 == 0) prefetch.tick();
     }
     mul(negative_rest, factors).store(x_.at(block, 0));
@@ -276,6 +304,10 @@ class TileSubstitution {
 
   const Recipe& recipe_;
   bool single_;
+  bool in_strips_;
+  Stack<const T> m_;
+  /// Whether the diagonal can be trusted, as far as it has been seen.
+  bool sound_ = true;
   Tile<T> lower_;
   Tile<T> upper_;
   /// Of the diagonal, and a column of ones.

@@ -141,12 +141,11 @@ class TileSolutions {
         a_(all_.a, all_.a.has_contiguous_lines() ? 0 : group_, arena),
         b_(all_.b, all_.b.has_contiguous_lines() ? 0 : group_, arena),
         x_(all_.x, all_.x.has_contiguous_lines() ? 0 : group_, arena),
-        kernel_(static_cast<int>(all_.a.rows), all_.b.cols, recipe_, arena),
+        kernel_(static_cast<int>(all_.a.rows), all_.b.cols, suits_strips(), recipe_, arena),
         careful_(recipe_, all_.a.rows, std::min(all_.b.cols, kChunk), arena) {}
 
   void run() {
     Prefetch prefetch;
-    bool sound = false;
     for (Index first = 0; first < piece_.count(); first += group_) {
       const Index count = std::min(group_, piece_.count() - first);
       FactorOperands<T> staged = all_.from(first);
@@ -155,15 +154,14 @@ class TileSolutions {
       staged.x = x_.place(first);
       prefetch.start_at(first + group_);
       for (Index i = 0; i < count; ++i) {
-        if (first + i == 0 || all_.a.batch_stride != 0)
-          sound = kernel_.load(staged.a.from(i), prefetch);
+        if (first + i == 0 || all_.a.batch_stride != 0) kernel_.load(staged.a.from(i), prefetch);
         for (Index column = 0; column < all_.b.cols; column += kChunk) {
           const FactorOperands<T> one = chunk_of(staged.from(i), column, kChunk);
-          if (!sound || !kernel_.solve(one, prefetch)) piece_.report(first + i, careful_.run(one));
+          if (!kernel_.solve(one, prefetch)) piece_.report(first + i, careful_.run(one));
         }
       }
       x_.write(first, count);
-      if (first > 0) continue;
+      if (first > 0 || (suits_strips() && all_.a.rows > kMaxPrefetchedSize)) continue;
       prefetch.add(all_.a, group_, prefetch.ticks());
       prefetch.add(all_.b, group_, prefetch.ticks());
       prefetch.add(all_.x, group_, prefetch.ticks());
@@ -171,6 +169,15 @@ class TileSolutions {
   }
 
  private:
+  /// Whether M outgrows the L1 cache, is used once, and has contiguous rows.
+  [[nodiscard]] bool suits_strips() const {
+    constexpr Index kCachedBytes = Index{32} << 10;
+    const Stack<const T>& a = all_.a;
+    return a.rows * a.cols * Index{sizeof(T)} > kCachedBytes && all_.b.cols == 1 &&
+           (a.batch_stride != 0 || piece_.count() == 1) &&
+           (recipe_.transposed ? a.row_stride : a.col_stride) == 1;
+  }
+
   Piece& piece_;
   Recipe recipe_;
   FactorOperands<T> all_;

@@ -74,6 +74,29 @@ struct Sweep {
   void factor(Prefetch& prefetch) const;
 };
 
+/// A larger matrix leaves no room in the cache for the next one.
+inline constexpr int kMaxPrefetchedSize = 256;
+
+/// Covers columns [start, end) of a block of rows with move(column, count). The
+/// hardware is slow to follow long rows, so those go in stretches, between which the block from
+/// `next_row` on is fetched. That may be outside the matrix.
+template <class T, class Move>
+HWY_INLINE void in_stretches(const Stack<const T>& matrix, int next_row, int start, int end,
+                             const Move& move) {
+  if (matrix.rows <= kMaxPrefetchedSize || matrix.col_stride != 1) return move(start, end - start);
+  constexpr Index kSize = sizeof(T);
+  constexpr int kStretch = 4 * kCacheLine / kSize;
+  for (int col = start; col < end; col += kStretch) {
+    for (Index row = next_row; row < next_row + kLanes<T>; ++row) {
+      const std::uintptr_t next =
+          reinterpret_cast<std::uintptr_t>(matrix.data) + (row * matrix.row_stride + col) * kSize;
+      for (Index at = 0; at < kStretch * kSize; at += kCacheLine)
+        prefetch_line<Cache::l1>(next + at);
+    }
+    move(col, std::min(kStretch, end - col));
+  }
+}
+
 /// The blocks of a square tile that meet a triangle, or all of them.
 enum class Region : std::uint8_t { whole, lower, upper };
 

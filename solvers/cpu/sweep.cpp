@@ -103,7 +103,9 @@ HWY_INLINE void in_strips(const Stack<U>& matrix, const Tile<T>& tile, Region re
       if (start < split) move_part(start, split - start, first, last - first);
       if (split < end) move_part(split, end - split, first, last - first);
     } else {
-      move_part(first, last - first, start, end - start);
+      in_stretches<T>(matrix, last, start, end, [&](int col, int cols) SHOAL_INLINE_LAMBDA {
+        move_part(first, last - first, col, cols);
+      });
     }
   }
 }

@@ -199,6 +199,22 @@ TEST_P(Lu, ResultsDoNotDependOnLayoutOrNeighbours) {
   }
 }
 
+TEST_P(Lu, SolvesInStripsWithTheSameBitsAndStatuses) {
+  if (tests_cuda()) return;
+  constexpr Index kSize = 99;
+  const Results lu = call(lu_op(), {random().uniform({4, kSize, kSize})}, plain_lu);
+  Array factors = lu[0];
+  factors(kSize - 1, kSize - 1, 1) = 0;
+  factors(1, kSize - 2, 2) = kNaN;
+  const std::vector<Array> inputs{factors, lu[1], random().uniform({4, kSize, 1})};
+  EXPECT_EQ(call(lu_solve_vector_op(), inputs, plain_solve).statuses,
+            (Statuses{0, Status::singular, Status::non_finite, 0}));
+  for (const Transform transform : {Transform::none, Transform::adjoint}) {
+    expect_independent_of_layout(lu_solve_vector_op(), inputs,
+                                 to_options(LuSolveOptions{.transform = transform}));
+  }
+}
+
 TEST_P(Lu, OneFactorisationServesABatchAndFailuresThrow) {
   for (const Index n : {Index{4}, tile_size()}) {
     const Array a = random().invertible({}, n).rounded(dtype());
