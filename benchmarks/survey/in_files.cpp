@@ -45,6 +45,7 @@ double Files::time(const std::string& command) const {
   double best = HUGE_VAL;
   for (int round = 0; round < 2; ++round) {
     const auto start = std::chrono::steady_clock::now();
+    // NOLINTNEXTLINE(bugprone-command-processor): the commands are timed as a user would type them
     if (std::system(fmt::format("cd '{}' && {}", directory_.string(), command).c_str()) != 0) {
       throw std::runtime_error(command + " failed");
     }
