@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "shoal/lu.hpp"
+#include "solvers/matching.hpp"
 #include "solvers/singularity.hpp"
 #include "solvers/team_cholesky.hpp"
 #include "solvers/team_lu.hpp"
@@ -29,7 +30,7 @@ class FactorSteps {
         matrix_(arena_.take<T>(Index{n} * n)),
         sides_(arena_.take<T>(Index{n} * columns_)),
         pivots_(pivots != nullptr ? pivots : arena_.take<int>(n)),
-        exponents_(arena_.take<int>(recipe.finds_determinant() ? 4 * n : 0)),
+        exponents_(arena_.take<int>(recipe.finds_determinant() ? 6 * n : 0)),
         diagonal_(arena_.take<R>(recipe.is_hermitian() ? n : 0)),
         state_(arena_.take<State>(1)) {}
 
@@ -52,6 +53,9 @@ class FactorSteps {
       share(team, n_, [&](int k) { pivots_[k] = k + 1; });
     } else if (recipe_.finds_determinant()) {
       find_scaling<T>(team, matrix(), exponents_, exponents_ + n_, exponents_ + 2 * n_);
+      if (team.rank() == 0)
+        scale_to_matching<T>(matrix(), exponents_, exponents_ + n_, exponents_ + 2 * n_);
+      team.sync();
       scale_entries<T>(team, matrix(), matrix(), exponents_, exponents_ + n_);
     } else if (recipe_.task == Task::cond) {
       scale_to_unit();
@@ -249,7 +253,7 @@ class FactorSteps {
   T* matrix_;
   T* sides_;
   int* pivots_;
-  /// For a determinant: those of the rows, those of the columns, and 2n spare ones.
+  /// For a determinant: those of the rows, those of the columns, and 4n spare ones.
   int* exponents_;
   /// Of a Hermitian matrix, as given.
   R* diagonal_;

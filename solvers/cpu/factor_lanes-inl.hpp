@@ -36,6 +36,18 @@ HWY_NOINLINE Vec<T> rebalance_for_determinant(LaneMatrix<T> a, int n, Mask<T> un
   return product.exponent;
 }
 
+template <class T>
+HWY_NOINLINE Mask<T> has_cancelled_pivot(LaneMatrix<T> upper, int n) {
+  Mask<T> any = hn::FirstN(Tag<T>(), 0);
+  for (int k = 1; k < n; ++k) {
+    auto weight = hn::Zero(Tag<T>());
+    for (int i = 0; i < k; ++i) weight = hn::Max(weight, magnitude(upper.get(i, k)));
+    any = hn::Or(any,
+                 hn::Lt(magnitude(upper.get(k, k)), hn::Mul(weight, splat<T>(kCancelledPivot<T>))));
+  }
+  return any;
+}
+
 /// Leaves LAPACK's factors and the pivots' rows, or else the determinant.
 template <class T, class Size>
 class LuGroup {
@@ -70,15 +82,23 @@ class LuGroup {
       return trusted;
     }
     LaneProduct<T> product{.exponent = exponent().get(0)};
+    auto least = hn::Inf(Tag<T>());
     repeat(0, n_, [&](int k) SHOAL_INLINE_LAMBDA {
       const Pack<T> pivot = a_.get(k, k);
       trusted = hn::And(trusted, has_reciprocal(pivot, kLeastScaledPivot<T>));
+      least = hn::Min(least, magnitude(pivot));
       product.mantissa =
           mul(product.mantissa, select(is_row<T>(pivot_rows().get(k), k), pivot, negate(pivot)));
       if ((n_ - k) % 2 == 1) product.normalise();  // Two such pivots cannot take it out of range.
     });
     product.mantissa.store(mantissa());
     exponent().set(0, product.exponent);
+    // Scaled rows reach 4 at most.
+    if (const auto small = hn::Lt(least, splat<T>(4 * kCancelledPivot<T>));
+        HWY_UNLIKELY(!hn::AllFalse(Tag<T>(), small))) {
+      trusted =
+          hn::AndNot(hn::And(small, has_cancelled_pivot<T>({a_.data, a_.pitch}, n_)), trusted);
+    }
     return hn::And(trusted, hn::IsFinite(product.exponent));
   }
 

@@ -83,6 +83,13 @@ class TileLu {
       }
     }
     if (determinant) {
+      const R* const weights = own_ ? lu_.weights() : weights_;
+      for (int k = 0; k < a_.rows; ++k) {
+        const T pivot = entry_of(diagonal, k, 0);
+        if (std::abs(std::real(pivot)) + std::abs(std::imag(pivot)) <
+            kCancelledPivot<T> * weights[k])
+          return false;
+      }
       return std::all_of(scales_, scales_ + a_.rows,
                          [](R scale) { return std::isnormal(scale); }) &&
              determinant_of(diagonal, pivots)

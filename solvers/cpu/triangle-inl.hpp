@@ -125,6 +125,12 @@ HWY_INLINE Mask<T> has_reciprocal(Pack<T> value,
                  hn::Lt(magnitude(value), splat<T>(1 / least)));
 }
 
+/// A determinant's pivot that is smaller than this, beside the rest of its column, has lost many
+/// digits, and two such would lose most. The scaling may be to blame, so the careful path looks for
+/// a better one.
+template <class T>
+inline constexpr Real<T> kCancelledPivot = sizeof(Real<T>) == sizeof(float) ? 0x1p-10 : 0x1p-16;
+
 /// With rows scaled to about 1, underflow cannot have touched a determinant's pivot of this size.
 template <class T>
 inline constexpr Real<T> kLeastScaledPivot = sizeof(Real<T>) == sizeof(float) ? 0x1p-40 : 0x1p-400;

@@ -264,6 +264,37 @@ TEST_P(Lu, AHeavyColumnDoesNotMisleadADeterminant) {
   }
 }
 
+TEST_P(Lu, ScalingBothSidesOfANearlySparseMatrixKeepsItsDeterminant) {
+  const Index limit = is_single(dtype()) ? 20 : 100;
+  const auto exponents = [&](Index n) {
+    std::vector<int> values(n);  // They sum to 0.
+    for (Index i = 0; i + 1 < n; i += 2) {
+      values[i] = static_cast<int>(random().integer(-limit, limit));
+      values[i + 1] = -values[i];
+    }
+    return values;
+  };
+  for (const Index n : {Index{4}, Index{12}, tile_size()}) {
+    const Index count = n < tile_size() ? 40 : 4;
+    Array plain = random().uniform({count, n, n}).scaled(epsilon(dtype())).rounded(dtype());
+    Array scaled = plain;
+    for (Index m = 0; m < count; ++m) {
+      const Array sparse = random().sparse_invertible(n);
+      const std::vector rows = exponents(n), cols = exponents(n);
+      for (Index i = 0; i < n; ++i) {
+        for (Index j = 0; j < n; ++j) {
+          if (sparse(i, j) != 0.0) plain(i, j, m) = sparse(i, j) / 8.0;
+          scaled(i, j, m) = plain(i, j, m) * std::ldexp(1.0, rows[i] + cols[j]);
+        }
+      }
+    }
+    // The fast kernels accept some cancellation.
+    EXPECT_TRUE(is_near(call(det_op(), {scaled}, {})[0], call(det_op(), {plain}, {})[0],
+                        static_cast<double>(n) * std::sqrt(epsilon(dtype()))))
+        << n;
+  }
+}
+
 TEST_P(Lu, DeterminantsKeepTheirRange) {
   const double large = is_single(dtype()) ? 0x1p100 : 0x1p1000;
   const double tolerance = 8 * epsilon(dtype());
