@@ -27,7 +27,7 @@ HWY_NOINLINE Vec<T> rebalance_for_determinant(LaneMatrix<T> a, int n, Mask<T> un
                                               LaneValues<T> scales) {
   HWY_ALIGN std::array<Real<T>, kMaxLaneSize * kLanes<T>> weights;
   rebalance_rows<T>(a, n, n, unlike, scales, {weights.data()});
-  LaneProduct<T> product;
+  LaneProduct<T> product{};
   for (int i = 0; i < n; ++i) {
     product.divide_by_power(scales.get(i));
     const auto is_lost = hn::Lt(scales.get(i), splat<T>(std::numeric_limits<Real<T>>::min()));
@@ -131,7 +131,7 @@ class LuGroup {
   /// As scale_rows() does, but with no need of the columns' weights.
   HWY_INLINE void scale_to_unit() const {
     const LaneValues<T> scales = pivot_rows();  // Those come later.
-    LaneProduct<T> product;
+    LaneProduct<T> product{};
     auto least = hn::Inf(Tag<T>());
     auto greatest = hn::Zero(Tag<T>());
     repeat(0, n_, [&](int i) SHOAL_INLINE_LAMBDA {

@@ -142,7 +142,7 @@ class TileLu {
   }
 
   Determinant<T> determinant_of(const Tile<T> diagonal, const int* pivots) const {
-    LaneProduct<T> lanes;
+    LaneProduct<T> lanes{};
     for (int block = 0; block < diagonal.blocks; ++block) {
       lanes.mantissa = mul(lanes.mantissa, diagonal.get(block, 0));
       lanes.normalise();

@@ -152,6 +152,7 @@ HWY_INLINE Mask<T> is_moderate_norm(Vec<T> norm) {
 }
 
 /// A product in each lane, as mantissa 2^exponent.
+/// Initialise it with braces: an implicit constructor is not compiled for the instruction set.
 template <class T>
 struct LaneProduct {
   Pack<T> mantissa = Pack<T>::all(1);
