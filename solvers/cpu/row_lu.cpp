@@ -248,7 +248,7 @@ HWY_NOINLINE void RowLu<T>::factor_panel(int block, bool exact, Prefetch& prefet
   R* const multipliers = panel.column(kWidth);
 
   candidates.reset(first + start);
-  PivotSearch<T> search;
+  PivotSearch<T> search{};
   for (Index at = top; at < end; at += Pack<T>::kSize) {
     search.see(Pack<T>::load(panel.column(start) + at), candidates.get(at));
   }
