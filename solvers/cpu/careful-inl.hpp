@@ -37,6 +37,7 @@ class CarefulSolver {
       tile_.invert(scaled, idle_);
       if (tile_.pivot_status() != Status::ok) return tile_.pivot_status();
       const bool regular = is_regular(scaled);
+      if (overflows_from_noise(inverse())) return Status::singular;
       system_.unscale_inverse();
       if (!is_finite(inverse())) return Status::non_finite;
       return regular ? Status::ok : Status::singular;
@@ -49,6 +50,7 @@ class CarefulSolver {
       const Verdict verdict = tile_.solve(scaled, system_.scale_right_sides(b), idle_);
       if (tile_.pivot_status() != Status::ok) return tile_.pivot_status();
       tile_.store_solution(system_.solution());
+      if (overflows_from_noise(solution())) return Status::singular;
       system_.unscale_solution();
       if (!is_finite(solution())) return Status::non_finite;
       return verdict == Verdict::trusted || confirms(scaled) ? Status::ok : Status::singular;
@@ -70,6 +72,11 @@ class CarefulSolver {
   }
 
  private:
+  /// Whether the scaled system's result overflows because a pivot is only rounding noise.
+  [[nodiscard]] bool overflows_from_noise(const Stack<const T>& result) const {
+    return singular_ != Singular::exact && tile_.least_pivot() < kEpsilon<T> && !is_finite(result);
+  }
+
   /// A matrix that is merely badly scaled must not fail, so a failure gets a second scaling.
   template <class Attempt>
   Status::Code with_scalings(const Stack<const T>& a, const Attempt& attempt) {

@@ -58,6 +58,10 @@ class TileSolver {
   /// What the pivots of the last elimination say on their own.
   [[nodiscard]] Status::Code pivot_status() const;
 
+  [[nodiscard]] R least_pivot() const {
+    return *std::min_element(panels_.pivot_sizes(), panels_.pivot_sizes() + n_);
+  }
+
  private:
   static constexpr int kLapackBlock = 64;
 

@@ -54,9 +54,12 @@ class RankDeficient : public OpTest {
       for (const Array& a : batches) {
         Problem problem = random().problem_around(op, a);
         if (problem.inputs.size() > 1) problem.inputs[1] = problem.inputs[1].scaled(right_side);
-        const Index misses =
-            a.count() - std::ranges::count(run(problem).statuses, Status::singular);
-        if (misses > 0) where << ' ' << misses << " at n = " << a.rows();
+        const Statuses statuses = run(problem).statuses;
+        const Index misses = a.count() - std::ranges::count(statuses, Status::singular);
+        if (misses > 0) {
+          where << ' ' << misses << " at n = " << a.rows() << ", "
+                << std::ranges::count(statuses, Status::ok) << " of them as ok";
+        }
         missed += misses;
       }
       EXPECT_LE(missed, std::llround(share * static_cast<double>(total)))
