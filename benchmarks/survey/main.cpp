@@ -158,13 +158,14 @@ class Survey {
     constexpr Index kLanes = 16;
     const auto cost = [&](Index size, int rounds) {
       const Sample sample(ctx_, {&op, dtype, size}, size <= 16 ? 15 : 1);
-      const Index count = size > 96 ? 1 : kLanes * sample.count_for(kCacheBytes / kLanes);
+      const Index count = size > 200 ? 1 : kLanes * sample.count_for(kCacheBytes / kLanes);
       return seconds_per_item(Workload(ctx_, sample, count, Order::row_major, memory_), count,
                               rounds);
     };
     std::pair<double, Index> worst{0, 0};
     // Every op changes kernels for the last time in one of these ranges.
-    for (const auto& [first, last] : {std::pair{1, 130}, std::pair{255, 258}}) {
+    for (const auto& [first, last] :
+         {std::pair{1, 130}, std::pair{159, 162}, std::pair{255, 258}}) {
       double previous = cost(first, 2);
       for (Index size = first; size < last; ++size) {
         const double next = cost(size + 1, 2);
