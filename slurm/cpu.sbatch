@@ -10,6 +10,9 @@
 
 set -euo pipefail
 
+# Slurm's other fence can let a rank out of MPI_Init early, and its first message crashes another.
+export SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
+
 # Some versions of srun do not inherit --cpus-per-task. --wait ends a job that has lost a rank,
 # where --kill-on-bad-exit would also replace shoal's own exit status with that of a kill.
 srun --mpi="${SLURM_MPI_TYPE:-pmix}" --kill-on-bad-exit=0 --wait=30 \

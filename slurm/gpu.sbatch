@@ -11,6 +11,9 @@
 
 set -euo pipefail
 
+# Slurm's other fence can let a rank out of MPI_Init early, and its first message crashes another.
+export SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
+
 # Every rank sees all of its node's GPUs, and shoal picks by node-local rank. Binding them, as
 # --gpus-per-task does, hides a rank's neighbours from it, and NCCL then fails to reach them.
 srun --mpi="${SLURM_MPI_TYPE:-pmix}" --kill-on-bad-exit=0 --wait=30 \

@@ -13,6 +13,9 @@
 
 set -euo pipefail
 
+# Slurm's other fence can let a rank out of MPI_Init early, and its first message crashes another.
+export SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
+
 # Slurm signals the ranks two to three minutes before the limit. They record what is finished, and
 # exit with 75. If a node fails, Slurm requeues the job itself, and the last record serves.
 status=0

@@ -11,6 +11,9 @@
 
 set -euo pipefail
 
+# Slurm's other fence can let a rank out of MPI_Init early, and its first message crashes another.
+export SLURM_PMIX_FENCE=${SLURM_PMIX_FENCE:-ring}
+
 counts=()
 for ((nodes = 1; nodes < SLURM_JOB_NUM_NODES; nodes *= 2)); do counts+=("$nodes"); done
 

@@ -55,10 +55,21 @@ class Slurm(ProgramTest):
 
     def test_ranks_stay_within_the_cores_that_slurm_gave_them(self):
         for options, threads in ((["-N2", "-n2"], [1, 1]), (["-N1", "-n2"], [1, 1])):
-            text = self.slurm("srun", "--mpi=pmix", *options, SHOAL, "info").stdout
+            srun = ("srun", "--mpi=pmix", "--wait=30", *options)
+            text = self.slurm("env", "SLURM_PMIX_FENCE=ring", *srun, SHOAL, "info").stdout
             self.assertEqual([int(count) for count in re.findall(r"threads (\d+)", text)], threads)
         log = self.log_of(self.submit("cpu.sbatch", "info", options=["--ntasks-per-node=1"]))
         self.assertEqual(log.count(f"threads {min(2, len(os.sched_getaffinity(0)))}"), 2, log)
+
+    def test_every_script_chooses_the_fence_that_holds_ranks_back(self):
+        program = self.dir / "fence"
+        program.write_text('#!/bin/sh\necho "fence $SLURM_PMIX_FENCE" >&2\necho speed: 1\n')
+        program.chmod(0o755)
+        options = ["--nodes=1", "--ntasks-per-node=1", "--gpus-per-node=1", "--cpus-per-task=1"]
+        for script in SCRIPTS.glob("*.sbatch"):
+            job = self.submit(script.name, options=options, SHOAL=str(program))
+            self.assertIn("fence ring\n", self.log_of(job), script.name)
+            (self.dir / "log").unlink()
 
     def test_mpirun_inside_a_job(self):
         text = self.slurm("salloc", "-N2", "-n4", os.environ["MPIEXEC"], SHOAL, *INVERT).stdout
