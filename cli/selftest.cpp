@@ -23,8 +23,15 @@ namespace {
 
 constexpr std::string_view kOp = "selftest";
 
-/// One for each family of matrix kernels, on CPUs and GPUs, and one that goes to LAPACK.
+/// One for each family of matrix kernels, on CPUs and GPUs, and one that goes to BLAS and LAPACK.
 constexpr std::array<Index, 6> kSizes{3, 7, 22, 54, 130, 260};
+
+/// LU and Cholesky go to LAPACK later.
+std::vector<Index> sizes_for(const Op& op) {
+  std::vector<Index> sizes(kSizes.begin(), kSizes.end());
+  if (op.name == "solve_vector" || op.name == "cholesky") sizes.push_back(520);
+  return sizes;
+}
 
 struct Variant {
   std::string_view name;
@@ -103,7 +110,7 @@ std::string check_op(const Job& job, const Op& op, Index largest) {
       Context ctx(variant.options);
       const Communicator alone(ctx);
       for (const DType dtype : op.dtypes) {
-        for (const Index size : kSizes) {
+        for (const Index size : sizes_for(op)) {
           if (size > std::max(largest, kSizes.front())) continue;
           for (const bool is_interleaved : {false, true}) {
             const TrialSpec spec{&op, dtype, count_for(op, size), size, 10, 0, is_interleaved};

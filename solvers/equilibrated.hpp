@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
+#include "solvers/matching.hpp"
 #include "solvers/scaling.hpp"
 #include "src/arena.hpp"
 
@@ -20,33 +20,15 @@ class Equilibrated {
         matrix_(arena.take<T>(n * n)),
         inverse_(arena.take<T>(n * n)),
         right_sides_(arena.take<T>(n * most_right_sides)),
-        rows_(arena.take<int>(4 * n + most_right_sides)),
+        rows_(arena.take<int>(6 * n + most_right_sides)),
         means_(arena.take<double>(2 * n)) {}
 
   /// Returns the scaled copy of a finite matrix.
   SHOAL_HOST_DEVICE Stack<const T> scale_matrix(const Stack<const T>& a) {
     find_scaling(Team(), a, rows_, cols(), cols() + n_);
+    if (is_wild_scaling<T>(rows_, cols(), n_)) scale_with_care(a);
     scale_entries(Team(), a, matrix(), rows_, cols());
     return matrix();
-  }
-
-  /// Scales it again by the mean exponents of its entries, which undoes a scaling of both sides
-  /// even in a sparse matrix. Returns false, and does nothing, if its entries are alike already.
-  SHOAL_HOST_DEVICE bool rescale_by_means(const Stack<const T>& a) {
-    if (!has_unlike_entries(a)) return false;
-    const Team team;
-    share(team, 2 * n_, [&](int i) { means_[i] = rows_[i]; });
-    team.sync();
-    constexpr int kMaxSweeps = 256;
-    for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
-      centre_columns(a, means_, means_ + n_);
-      if (centre_columns(a.transposed(), means_ + n_, means_) < 1.0 / 64) break;
-    }
-    share(team, n_, [&](int i) { rows_[i] = static_cast<int>(std::round(means_[i])); });
-    team.sync();
-    scale_columns_then_rows(team, a, rows_, cols());
-    scale_entries(team, a, matrix(), rows_, cols());
-    return true;
   }
 
   /// Returns the scaled copy of finite right-hand sides.
@@ -76,20 +58,24 @@ class Equilibrated {
 
  private:
   [[nodiscard]] constexpr int* cols() const { return rows_ + n_; }
-  [[nodiscard]] constexpr int* side_exponents() const { return rows_ + 4 * n_; }
+  [[nodiscard]] constexpr int* side_exponents() const { return rows_ + 6 * n_; }
 
-  [[nodiscard]] SHOAL_HOST_DEVICE bool has_unlike_entries(const Stack<const T>& a) const {
-    // An entry this far below the others hides a scaling, and is not just a small random value.
-    constexpr int kUnlike = -std::numeric_limits<Real<T>>::digits / 2;
-    Index nonzeros = 0;
-    Index unlike = 0;
-    share_entries(Team(), a, [&](int i, int j) {
-      if (a(i, j) == T{}) return;
-      ++nonzeros;
-      unlike += exponent_of(a(i, j)) + rows_[i] + cols()[j] < kUnlike;
-    });
-    nonzeros = Team().reduce(nonzeros, Plus());
-    return Team().reduce(unlike, Plus()) * 64 >= nonzeros && nonzeros > 0;
+  /// The mean exponents of the entries undo a scaling of both sides even in a sparse matrix. They
+  /// can mislead where entries differ by nature, which the matching then puts right.
+  SHOAL_HOST_DEVICE void scale_with_care(const Stack<const T>& a) {
+    const Team team;
+    share(team, 2 * n_, [&](int i) { means_[i] = rows_[i]; });
+    team.sync();
+    constexpr int kMaxSweeps = 256;
+    for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
+      centre_columns(a, means_, means_ + n_);
+      if (centre_columns(a.transposed(), means_ + n_, means_) < 1.0 / 64) break;
+    }
+    share(team, n_, [&](int i) { rows_[i] = static_cast<int>(std::round(means_[i])); });
+    team.sync();
+    scale_columns_then_rows(team, a, rows_, cols());
+    if (team.rank() == 0) scale_to_matching(a, rows_, cols(), cols() + n_);
+    team.sync();
   }
 
   /// Sets each cols[j] so that the exponents of column j's nonzero entries, scaled, have mean 0.
@@ -118,7 +104,7 @@ class Equilibrated {
   T* matrix_;
   T* inverse_;
   T* right_sides_;
-  /// The exponents of the rows, those of the columns, 2n spare ones, and those of the sides.
+  /// The exponents of the rows, those of the columns, 4n spare ones, and those of the sides.
   int* rows_;
   double* means_;
 };

@@ -30,7 +30,8 @@ class FactorSteps {
         matrix_(arena_.take<T>(Index{n} * n)),
         sides_(arena_.take<T>(Index{n} * columns_)),
         pivots_(pivots != nullptr ? pivots : arena_.take<int>(n)),
-        exponents_(arena_.take<int>(recipe.finds_determinant() ? 6 * n : 0)),
+        exponents_(
+            arena_.take<int>(recipe.finds_determinant() || recipe.task == Task::cond ? 6 * n : 0)),
         diagonal_(arena_.take<R>(recipe.is_hermitian() ? n : 0)),
         state_(arena_.take<State>(1)) {}
 
@@ -52,14 +53,12 @@ class FactorSteps {
       fill(sides(), T{0}, T{0});
       share(team, n_, [&](int k) { pivots_[k] = k + 1; });
     } else if (recipe_.finds_determinant()) {
-      find_scaling<T>(team, matrix(), exponents_, exponents_ + n_, exponents_ + 2 * n_);
-      if (team.rank() == 0)
-        scale_to_matching<T>(matrix(), exponents_, exponents_ + n_, exponents_ + 2 * n_);
-      team.sync();
-      scale_entries<T>(team, matrix(), matrix(), exponents_, exponents_ + n_);
+      scale_lines();
     } else if (recipe_.task == Task::cond) {
       scale_to_unit();
       state.norm = norm(matrix());
+      team.sync();
+      scale_lines();
     }
     if (team.rank() == 0) *state_ = state;
     team.sync();
@@ -103,6 +102,7 @@ class FactorSteps {
     share(team, static_cast<int>(operands.pivots.rows),
           [&](int k) { operands.pivots(k, 0) = stands ? pivots_[k] : k + 1; });
     if (stands && recipe_.task == Task::cond) {
+      scale_entries<T>(team, sides(), sides(), exponents_ + n_, exponents_);
       const R condition = std::max<R>(state_->norm * norm(sides()), 1);
       const bool bounded = is_finite(sides(), team) && !has_zero_pivot();
       if (team.rank() == 0)
@@ -129,6 +129,16 @@ class FactorSteps {
     int indefinite;
     R norm;
   };
+
+  /// So that the units of the rows and columns do not choose the pivots.
+  SHOAL_HOST_DEVICE void scale_lines() const {
+    const Team team;
+    find_scaling<T>(team, matrix(), exponents_, exponents_ + n_, exponents_ + 2 * n_);
+    if (team.rank() == 0)
+      scale_to_matching<T>(matrix(), exponents_, exponents_ + n_, exponents_ + 2 * n_);
+    team.sync();
+    scale_entries<T>(team, matrix(), matrix(), exponents_, exponents_ + n_);
+  }
 
   static SHOAL_HOST_DEVICE void fill(const Stack<T>& to, T value, T diagonal) {
     share_entries(Team(), to, [&](int i, int j) { to(i, j) = i == j ? diagonal : value; });

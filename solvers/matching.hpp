@@ -11,15 +11,23 @@
 
 namespace shoal {
 
-/// Whether some of these exponents differ enough to mislead the choice of pivots.
-SHOAL_HOST_DEVICE inline bool exponents_are_unlike(const int* exponents, int n) {
+/// The greatest of these exponents, less the least.
+SHOAL_HOST_DEVICE inline int spread_of(const int* exponents, int n) {
   int least = 0;
   int greatest = 0;
   for (int i = 1; i < n; ++i) {
     least = std::min(least, exponents[i] - exponents[0]);
     greatest = std::max(greatest, exponents[i] - exponents[0]);
   }
-  return greatest - least > 4;
+  return greatest - least;
+}
+
+/// Whether a scaling is wild enough on both sides that a solver needs the matching. The CPU's fast
+/// kernels hand over a part of these matrices, so that rounding cannot make the two disagree.
+template <class T>
+SHOAL_HOST_DEVICE bool is_wild_scaling(const int* rows, const int* cols, int n) {
+  return std::min(spread_of(rows, n), spread_of(cols, n)) >
+         std::numeric_limits<Real<T>>::digits / 2;
 }
 
 /// Improves what find_scaling() gave, on one thread. `spare` has room for 4n integers.
@@ -29,7 +37,8 @@ SHOAL_HOST_DEVICE void scale_to_matching(const Stack<const T>& a, int* rows, int
   constexpr int kNone = -1;
   constexpr int kUnreachable = std::numeric_limits<int>::max();
   const auto n = static_cast<int>(a.rows);
-  if (!exponents_are_unlike(rows, n) && !exponents_are_unlike(cols, n)) return;
+  constexpr int kHarmless = 4;
+  if (std::max(spread_of(rows, n), spread_of(cols, n)) <= kHarmless) return;
   // For each column: its row, how far below 1 its best entry in the visited rows is, the column
   // whose row has that entry, and whether it is visited itself.
   int* const owners = spare;

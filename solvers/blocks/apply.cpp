@@ -13,6 +13,7 @@
 #include "solvers/blocks/products.hpp"
 #include "solvers/blocks/tables.hpp"
 #include "solvers/cpu/kernels.hpp"
+#include "solvers/cpu/own_size.hpp"
 #include "solvers/matmul_options.hpp"
 #include "src/arena.hpp"
 #include "src/backend.hpp"
@@ -136,7 +137,7 @@ class BlockCall {
  private:
   [[nodiscard]] const Kernel& kernel() const { return on_cpu_ ? op_.cpu : op_.cuda; }
   [[nodiscard]] bool is_shared_out(const BlockGroup& group) const {
-    return on_cpu_ && group.n <= kLargestOwnBlock;
+    return on_cpu_ && group.n <= (planner_ != nullptr ? cpu::kMaxOwnFactor : kLargestOwnBlock);
   }
   [[nodiscard]] bool is_walked(const BlockGroup& group) const {
     return walks_ && is_shared_out(group);

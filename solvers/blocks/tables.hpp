@@ -25,7 +25,7 @@ struct BlockGroup {
 /// A multiple of this many small blocks fills the lanes of any instruction set and dtype.
 inline constexpr Index kMostLanes = 16;
 
-/// Above this size CPU kernels call BLAS, which may have threads of its own.
+/// Above this size the CPU's products call BLAS, which may have threads of its own.
 inline constexpr Index kLargestOwnBlock = 256;
 
 struct BlockPlan::Tables {

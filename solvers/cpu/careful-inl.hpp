@@ -33,28 +33,26 @@ class CarefulSolver {
 
   HWY_NOINLINE Status::Code invert(const Stack<const T>& a) {
     if (!is_finite(a)) return Status::non_finite;
-    return with_scalings(a, [&](const Stack<const T>& scaled) HWY_ATTR {
-      tile_.invert(scaled, idle_);
-      if (tile_.pivot_status() != Status::ok) return tile_.pivot_status();
-      const bool regular = is_regular(scaled);
-      if (overflows_from_noise(inverse())) return Status::singular;
-      system_.unscale_inverse();
-      if (!is_finite(inverse())) return Status::non_finite;
-      return regular ? Status::ok : Status::singular;
-    });
+    const Stack<const T> scaled = system_.scale_matrix(a);
+    tile_.invert(scaled, idle_);
+    if (tile_.pivot_status() != Status::ok) return tile_.pivot_status();
+    const bool regular = is_regular(scaled);
+    if (overflows_from_noise(inverse())) return Status::singular;
+    system_.unscale_inverse();
+    if (!is_finite(inverse())) return Status::non_finite;
+    return regular ? Status::ok : Status::singular;
   }
 
   HWY_NOINLINE Status::Code solve(const Stack<const T>& a, const Stack<const T>& b) {
     if (!is_finite(a) || !is_finite(b)) return Status::non_finite;
-    return with_scalings(a, [&](const Stack<const T>& scaled) HWY_ATTR {
-      const Verdict verdict = tile_.solve(scaled, system_.scale_right_sides(b), idle_);
-      if (tile_.pivot_status() != Status::ok) return tile_.pivot_status();
-      tile_.store_solution(system_.solution());
-      if (overflows_from_noise(solution())) return Status::singular;
-      system_.unscale_solution();
-      if (!is_finite(solution())) return Status::non_finite;
-      return verdict == Verdict::trusted || confirms(scaled) ? Status::ok : Status::singular;
-    });
+    const Stack<const T> scaled = system_.scale_matrix(a);
+    const Verdict verdict = tile_.solve(scaled, system_.scale_right_sides(b), idle_);
+    if (tile_.pivot_status() != Status::ok) return tile_.pivot_status();
+    tile_.store_solution(system_.solution());
+    if (overflows_from_noise(solution())) return Status::singular;
+    system_.unscale_solution();
+    if (!is_finite(solution())) return Status::non_finite;
+    return verdict == Verdict::trusted || confirms(scaled) ? Status::ok : Status::singular;
   }
 
   /// Whether a solution with `a` stands, which it does if `a` is not singular. Leaves it in tile().
@@ -75,15 +73,6 @@ class CarefulSolver {
   /// Whether the scaled system's result overflows because a pivot is only rounding noise.
   [[nodiscard]] bool overflows_from_noise(const Stack<const T>& result) const {
     return singular_ != Singular::exact && tile_.least_pivot() < kEpsilon<T> && !is_finite(result);
-  }
-
-  /// A matrix that is merely badly scaled must not fail, so a failure gets a second scaling.
-  template <class Attempt>
-  Status::Code with_scalings(const Stack<const T>& a, const Attempt& attempt) {
-    const Stack<const T> scaled = system_.scale_matrix(a);
-    const Status::Code status = attempt(scaled);
-    if (status == Status::ok || !system_.rescale_by_means(a)) return status;
-    return attempt(scaled) == Status::ok ? Status::ok : status;
   }
 
   Prefetch idle_;

@@ -3,14 +3,12 @@
 #include <cstddef>
 
 #include "shoal/status.hpp"
+#include "solvers/cpu/own_size.hpp"
 #include "solvers/recipe.hpp"
 #include "src/arena.hpp"
 #include "src/cpu/batch.hpp"
 
 namespace shoal::cpu {
-
-/// The largest n for shoal's own factorisations.
-inline constexpr int kMaxOwnFactor = 256;
 
 template <class T>
 FactorOperands<T> factor_operands(const Piece& piece, Task task) {

@@ -22,8 +22,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
 
-static_assert(kMaxOwnFactor <= kMaxPanelSize);
-
 template <class T>
 HWY_INLINE T entry_of(const Tile<T> a, int row, int col) {
   return get_lane<T>(a.column(col) + Tile<T>::offset(row));
@@ -52,7 +50,7 @@ class TileLu {
         a_(Tile<T>::take(n, own_ && !recipe.finds_determinant() ? 0 : n + 1, arena)),
         pivots_(arena.take<int>(n)),
         scales_(arena.take<R>(round_up(n, kWidth))),
-        weights_(arena.take<R>(n)),
+        weights_(arena.take<R>(round_up(n, kWidth))),
         row_scratch_(arena.take<R>(round_up(n, kWidth))),
         column_scratch_(arena.take<R>(Index{n} * kWidth)) {}
 
@@ -61,48 +59,61 @@ class TileLu {
   }
 
   bool run(const FactorOperands<T>& operands, Prefetch& prefetch) {
-    const bool determinant = recipe_.finds_determinant();
     if (own_) {
-      lu_.load(operands.a, {}, determinant ? scales_ : nullptr, determinant, prefetch);
-      if (determinant && has_unlike_rows(a_, scales_)) {
-        load_scaled(operands.a);  // For its better scales.
-        lu_.load(operands.a, {}, scales_, false, prefetch);
-      }
-      if (recipe_.shifts) shift(lu_.transposed(), lu_.padding());
-      lu_.factor(!determinant, prefetch);
+      factor(operands.a, prefetch);
     } else if (!factor_with_lapack(operands.a, prefetch)) {
       return false;
     }
-    const Tile<T> diagonal = own_ ? lu_.diagonal() : a_.from_column(a_.rows);
-    const int* const pivots = own_ ? lu_.pivots() : pivots_;
-    for (int block = 0; block < diagonal.blocks; ++block) {
-      const Pack<T> values = diagonal.get(block, 0);
-      if (!hn::AllTrue(Tag<T>(), determinant ? has_reciprocal(values, kLeastScaledPivot<T>)
-                                             : has_reciprocal(values))) {
-        return false;
-      }
-    }
-    if (determinant) {
-      const R* const weights = own_ ? lu_.weights() : weights_;
-      for (int k = 0; k < a_.rows; ++k) {
-        const T pivot = entry_of(diagonal, k, 0);
-        if (std::abs(std::real(pivot)) + std::abs(std::imag(pivot)) <
-            kCancelledPivot<T> * weights[k])
-          return false;
-      }
-      return std::all_of(scales_, scales_ + a_.rows,
-                         [](R scale) { return std::isnormal(scale); }) &&
-             determinant_of(diagonal, pivots)
-                 .store(recipe_.task, operands.x.data, operands.real.data);
-    }
-    own_ ? lu_.store_factors(operands.x, prefetch)
-         : store_region(a_, operands.x, Region::whole, prefetch);
-    const Stack<std::int32_t> to = operands.pivots;
-    for (int k = 0; k < to.rows; ++k) to(k, 0) = pivots[k];
-    return true;
+    return recipe_.finds_determinant() ? store_determinant(operands)
+                                       : store_factors(operands, prefetch);
   }
 
  private:
+  [[nodiscard]] Tile<T> diagonal() const { return own_ ? lu_.diagonal() : a_.from_column(a_.rows); }
+  [[nodiscard]] const int* pivots() const { return own_ ? lu_.pivots() : pivots_; }
+
+  template <class... Least>
+  [[nodiscard]] bool pivots_have_reciprocals(Least... least) const {
+    for (int block = 0; block < diagonal().blocks; ++block) {
+      if (!hn::AllTrue(Tag<T>(), has_reciprocal(diagonal().get(block, 0), least...))) return false;
+    }
+    return true;
+  }
+
+  void factor(const Stack<const T>& matrix, Prefetch& prefetch) {
+    const bool determinant = recipe_.finds_determinant();
+    lu_.load(matrix, {}, determinant ? scales_ : nullptr, determinant, prefetch);
+    if (determinant && has_unlike_rows(a_, scales_)) {
+      load_scaled(matrix);  // For its better scales.
+      lu_.load(matrix, {}, scales_, false, prefetch);
+    }
+    if (recipe_.shifts) shift(lu_.transposed(), lu_.padding());
+    lu_.factor(!determinant, prefetch);
+  }
+
+  bool store_factors(const FactorOperands<T>& operands, Prefetch& prefetch) const {
+    if (!pivots_have_reciprocals()) return false;
+    own_ ? lu_.store_factors(operands.x, prefetch)
+         : store_region(a_, operands.x, Region::whole, prefetch);
+    const Stack<std::int32_t> to = operands.pivots;
+    const int* const found = pivots();
+    for (int k = 0; k < to.rows; ++k) to(k, 0) = found[k];
+    return true;
+  }
+
+  [[nodiscard]] bool store_determinant(const FactorOperands<T>& operands) const {
+    if (!pivots_have_reciprocals(kLeastScaledPivot<T>)) return false;
+    const Tile<T> values = diagonal();
+    const R* const weights = own_ ? lu_.weights() : weights_;
+    for (int k = 0; k < values.rows; ++k) {
+      const T pivot = entry_of(values, k, 0);
+      const R size = std::abs(std::real(pivot)) + std::abs(std::imag(pivot));
+      if (size < kCancelledPivot<T> * weights[k] || !std::isnormal(scales_[k])) return false;
+    }
+    return determinant_of(values, pivots())
+        .store(recipe_.task, operands.x.data, operands.real.data);
+  }
+
   void load_scaled(const Stack<const T>& matrix) const {
     HWY_NAMESPACE::load_scaled(matrix, a_, scales_, weights_, row_scratch_, column_scratch_);
   }

@@ -152,7 +152,7 @@ Plan plan_for(Piece& piece) {
   const Index n = piece.operand<T>(0).rows;
   if (n == 0) return {[](Piece&, Arena) {}};
   if (n <= kMaxLaneInverse<T>) return plan_worker<LaneInverse<T>>(piece, kLanes<T>);
-  return plan_worker<TileInverse<T>>(piece, 1, n > kMaxPanelSize);
+  return plan_worker<TileInverse<T>>(piece, 1, n > kMaxOwnFactor);
 }
 
 Plan plan_inverse(Piece& piece) {

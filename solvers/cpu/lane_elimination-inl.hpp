@@ -120,6 +120,18 @@ HWY_NOINLINE void rebalance_rows(LaneMatrix<T> a, int n, int cols, Mask<T> unlik
   find_row_corrections<T, false>([&](int i, int j) SHOAL_INLINE_LAMBDA { return a.get(i, j); }, n,
                                  n, unlike, scales, weights, corrections);
   multiply_rows<T>(a, n, cols, corrections, weights);
+  Mask<T> wild = unlike;
+  for (const LaneValues<T> values : {scales, weights}) {
+    Vec<T> least = values.get(0);
+    Vec<T> greatest = least;
+    for (int i = 1; i < n; ++i) {
+      least = hn::Min(least, values.get(i));
+      greatest = hn::Max(greatest, values.get(i));
+    }
+    wild = hn::And(wild, are_wild<T>(least, greatest));
+  }
+  // No screen passes with such a weight.
+  weights.set(0, hn::IfThenElse(wild, hn::Inf(Tag<T>()), weights.get(0)));
   for (int i = 0; i < n; ++i) scales.set(i, hn::Mul(scales.get(i), corrections.get(i)));
 }
 

@@ -10,13 +10,11 @@
 
 #include <limits>
 
+#include "solvers/cpu/own_size.hpp"
 #include "solvers/cpu/tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
-
-/// The largest n for shoal's own eliminations. Above it, LAPACK takes over.
-inline constexpr int kMaxPanelSize = 256;
 
 /// A row's candidate is ANDed with a magnitude to make its key. It is 0 for a used or padding row.
 template <class T>
@@ -27,7 +25,8 @@ class Candidates {
   using Keys = hn::Vec<KeyTag>;
 
   static constexpr Key kCodeMask = 511;
-  static_assert(kMaxPanelSize <= kCodeMask);
+  // Row 511 can have the key of a used row, 0, which wins only when no other row is left.
+  static_assert(kMaxOwnFactor - 1 <= kCodeMask);
 
   Candidates(int n, Arena& arena) : data_(arena.take<Key>(round_up(n, kLanes<T>))), n_(n) {}
 

@@ -24,6 +24,13 @@ HWY_INLINE Mask<T> are_unlike(Vec<T> least, Vec<T> greatest) {
   return hn::Gt(hn::Mul(greatest, splat<T>(0.125)), least);
 }
 
+/// Whether they differ by nearly the precision. If the columns' weights do too, rounding noise can
+/// win a pivot, or an entry that matters can underflow. The careful path's scaling prevents both.
+template <class T>
+HWY_INLINE Mask<T> are_wild(Vec<T> least, Vec<T> greatest) {
+  return hn::Gt(hn::Mul(greatest, splat<T>(16 * kEpsilon<T>)), least);
+}
+
 /// `get(i, j)` is entry (i, j) of the matrix with its rows multiplied by `scales`. Without Tiled,
 /// lanes are matrices; with it they are rows of one matrix, i counts blocks, and padding has scale
 /// 0. Leaves in `corrections` the powers of two by which to multiply `unlike` matrices' rows again.

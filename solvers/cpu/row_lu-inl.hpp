@@ -30,7 +30,7 @@ class RowLu {
   static constexpr int kWidth = kLanes<T>;
 
  public:
-  /// n is at most kMaxPanelSize.
+  /// n is at most kMaxOwnFactor.
   RowLu(int n, int most_sides, Arena& arena)
       : n_(n),
         padding_(round_up(n, kWidth) - n),

@@ -190,7 +190,7 @@ Plan plan_for(Piece& piece) {
   const bool one_chunk = piece.operand<T>(1).cols <= lane_chunk(n);
   if (n <= (one_chunk ? kMaxLaneSize : kMaxLaneSize / 2))
     return plan_worker<LaneSolve<T>>(piece, kLanes<T>);
-  return plan_worker<TileSolve<T>>(piece, 1, n > kMaxPanelSize);
+  return plan_worker<TileSolve<T>>(piece, 1, n > kMaxOwnFactor);
 }
 
 Plan plan_solve(Piece& piece) {

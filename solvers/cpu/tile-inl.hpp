@@ -183,7 +183,8 @@ void convert_tile(const Tile<T> tile, Index cols, bool to_elements) {
   }
 }
 
-template <class T>
+/// Applies are_unlike() or are_wild() to the least and greatest of a value for each row.
+template <class T, Mask<T> (*Test)(Vec<T>, Vec<T>) = are_unlike<T>>
 bool has_unlike_rows(const Tile<T> tile, const Real<T>* row_scales) {
   const Tag<T> d;
   auto least = hn::Inf(d);
@@ -193,18 +194,20 @@ bool has_unlike_rows(const Tile<T> tile, const Real<T>* row_scales) {
     least = hn::Min(least, hn::IfThenElse(tile.real_rows(block), scales, least));
     greatest = hn::Max(greatest, scales);
   }
-  return hn::AllTrue(d, are_unlike<T>(hn::MinOfLanes(d, least), hn::MaxOfLanes(d, greatest)));
+  return hn::AllTrue(d, Test(hn::MinOfLanes(d, least), hn::MaxOfLanes(d, greatest)));
 }
 
 /// Loads a square matrix with its rows scaled for the choice of pivots, and finds those scales and
 /// the columns' weights. The scratch holds a value for each row, and a vector for each column.
+/// Returns whether both sides are wild.
 template <class T>
-HWY_NOINLINE void load_scaled(const Stack<const T>& matrix, const Tile<T> a, Real<T>* row_scales,
+HWY_NOINLINE bool load_scaled(const Stack<const T>& matrix, const Tile<T> a, Real<T>* row_scales,
                               Real<T>* weights, Real<T>* row_scratch, Real<T>* column_scratch) {
   load_tile(matrix, a, row_scales);
   row_sizes_to_scales(a, row_scales);
   scale_tile(a, a.rows, row_scales, weights);
-  if (!has_unlike_rows(a, row_scales)) return;
+  if (!has_unlike_rows(a, row_scales)) return false;
+  const bool has_wild_rows = has_unlike_rows<T, are_wild<T>>(a, row_scales);
   const LaneValues<T> scales{row_scales};
   const LaneValues<T> corrections{row_scratch};
   find_row_corrections<T, true>(
@@ -212,6 +215,7 @@ HWY_NOINLINE void load_scaled(const Stack<const T>& matrix, const Tile<T> a, Rea
       hn::FirstN(Tag<T>(), kLanes<T>), scales, {column_scratch}, corrections);
   scale_tile(a, a.rows, corrections.data, weights);
   for (int i = 0; i < a.blocks; ++i) scales.set(i, hn::Mul(scales.get(i), corrections.get(i)));
+  return has_wild_rows && has_unlike_rows<T, are_wild<T>>(a, weights);
 }
 
 }  // namespace shoal::cpu::HWY_NAMESPACE

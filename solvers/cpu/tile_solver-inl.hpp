@@ -65,7 +65,7 @@ class TileSolver {
  private:
   static constexpr int kLapackBlock = 64;
 
-  [[nodiscard]] bool uses_lapack() const { return n_ > kMaxPanelSize; }
+  [[nodiscard]] bool uses_lapack() const { return n_ > kMaxOwnFactor; }
   [[nodiscard]] int leading_dimension() const {
     return static_cast<int>(a_.column_size() / kParts<T>);
   }
@@ -90,6 +90,8 @@ class TileSolver {
   static constexpr R kInfinity = std::numeric_limits<R>::infinity();
 
   int n_;
+  /// Whether both sides of the matrix are scaled as are_wild() describes.
+  bool is_wild_ = false;
   /// The matrix, and for LAPACK the right-hand sides.
   Tile<T> a_;
   /// The transpose of the solution.

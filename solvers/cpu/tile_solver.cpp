@@ -58,6 +58,7 @@ template <class T>
 Verdict TileSolver<T>::solve(const Stack<const T>& a, const Stack<const T>& b, Prefetch& prefetch) {
   x_ = x_.rows_from(0, static_cast<int>(b.cols));
   if (uses_lapack()) return solve_with_lapack(a, b);
+  is_wild_ = false;
   lu_.load(a, b, row_scales_, true, prefetch);
   if (has_unlike_rows(a_, row_scales_)) {
     load(a);  // For its better scales.
@@ -104,7 +105,7 @@ Status::Code TileSolver<T>::pivot_status() const {
 
 template <class T>
 void TileSolver<T>::load(const Stack<const T>& a) {
-  load_scaled(a, a_, row_scales_, weights_, row_weights_, column_scales_);
+  is_wild_ = load_scaled(a, a_, row_scales_, weights_, row_weights_, column_scales_);
 }
 
 template <class T>
@@ -145,8 +146,8 @@ Verdict TileSolver<T>::screen_inverse() {
     scales = hn::Add(scales, by_row(row_scales_, block));
   }
   weighted_size = total(weighted_size);
-  if (!all(hn::And(inverse_is_in_range<T>(total(size), total(scales)),
-                   hn::IsFinite(weighted_size)))) {
+  if (is_wild_ || !all(hn::And(inverse_is_in_range<T>(total(size), total(scales)),
+                               hn::IsFinite(weighted_size)))) {
     return Verdict::unusable;
   }
   return all(inverse_is_modest<T>(weighted_size)) ? Verdict::trusted : Verdict::doubtful;
@@ -184,7 +185,7 @@ Verdict TileSolver<T>::screen_solution(const R* weights, const R* side_sizes,
     in_range &= holds(hn::And(hn::IsFinite(weighted_size), side_is_in_range<T>(sizes, sizes)));
     trusted &= holds(solution_is_modest<T>(weighted_size, sizes));
   }
-  if (!in_range) return Verdict::unusable;
+  if (is_wild_ || !in_range) return Verdict::unusable;
   return trusted ? Verdict::trusted : Verdict::doubtful;
 }
 

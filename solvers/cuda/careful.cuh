@@ -68,21 +68,14 @@ class CarefulSolver {
                                    const Stack<const T>& b, LibraryWork done) {
     Input input = *input_;
     if (!input.is_finite) return Status::non_finite;
-    Status::Code first_status = Status::ok;
-    // A matrix that is merely badly scaled must not fail, so a failure gets a second scaling.
     while (true) {
       const Status::Code status = attempt(systems, a, b, input, done);
-      if (status == Status::ok) return status;
-      if (first_status != Status::ok) return first_status;
       // The libraries turn a subnormal pivot into NaN, and an unscaled system may overflow on the
       // way to a finite result, so those verdicts need a second opinion.
       const bool in_doubt = done.pivots != nullptr && status == Status::non_finite &&
                             (input.is_as_given || pivot_status() != Status::ok);
+      if (!in_doubt) return status;
       if (input.is_as_given) system_.scale_matrix(a);
-      if (!in_doubt) {
-        if (!system_.rescale_by_means(a)) return status;
-        first_status = status;
-      }
       stage(b);
       input = {};
       done = {};
@@ -171,6 +164,8 @@ class CarefulSolver {
     if (input.is_as_given) {
       // The test has read every entry, and fails on any that is not finite.
       if (systems.inverts && tested && regular) return Status::ok;
+    } else if (!systems.exact && has_pivot_of_noise() && !is_finite(result(systems), Team())) {
+      return Status::singular;
     } else if (systems.inverts) {
       system_.unscale_inverse();
     } else {
@@ -189,6 +184,12 @@ class CarefulSolver {
     first = Team().reduce(first, Larger());
     if (first.size == 0) return Status::ok;
     return lu_(first.place, first.place) == T{} ? Status::singular : Status::non_finite;
+  }
+
+  [[nodiscard]] __device__ bool has_pivot_of_noise() const {
+    bool found = false;
+    share(Team(), n(), [&](int k) { found |= magnitude(lu_(k, k)) < kEpsilon<T>; });
+    return Team().any(found);
   }
 
   /// The test holds for the transposes too, which read a column-major matrix in its own order.

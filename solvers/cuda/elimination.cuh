@@ -9,7 +9,7 @@
 #include <type_traits>
 
 #include "solvers/cuda/line_sizes.cuh"
-#include "solvers/scaling.hpp"
+#include "solvers/matching.hpp"
 #include "src/cuda/complex.hpp"
 #include "src/cuda/team.cuh"
 
@@ -105,6 +105,11 @@ class Elimination {
       }
     }
     return scaled;
+  }
+
+  /// Whether a matrix that load() has scaled needs the careful path's scaling instead.
+  [[nodiscard]] __device__ bool is_wild() const {
+    return is_wild_scaling<T>(memory_.row_exponents(), memory_.column_exponents(), n_);
   }
 
   /// Gauss-Jordan elimination leaves in each pivot's row that row of the inverse, times the pivot,

@@ -101,7 +101,7 @@ struct FusedInverse : FusedBlock<T, Shape> {
       Team().sync();
       const Stack<T> x = memory.stack(n);
       scale_entries<T>(Team(), x, x, memory.column_exponents(), memory.row_exponents());
-      trusted &= is_finite(x, Team());
+      trusted &= is_finite(x, Team()) && !work.is_wild();
     }
     if (Team().rank() == 0) memory.trusted = trusted;
     this->report(trusted, 0);
@@ -134,7 +134,7 @@ struct FusedSolve : FusedBlock<T, Shape> {
     work.for_each_entry(
         [&](T value, int row, int col) { memory.at(memory.step_of_row[row], col) = value; });
     Team().sync();
-    bool sound = true;
+    bool sound = !(scaled && work.is_wild());
     share(Team(), n, [&](int k) {
       sound &= pivot_is_sound<T>(magnitude(memory.at(k, k)), weight(memory, scaled, k), n);
     });

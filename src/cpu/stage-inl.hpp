@@ -33,7 +33,7 @@ template <class T>
 Index staging_group(Index elements_per_matrix) {
   constexpr Index kPerLine = kCacheLine / sizeof(T);
   constexpr Index kComfortable = Index{256} << 10;
-  constexpr Index kLimit = Index{16} << 20;
+  constexpr Index kLimit = Index{8} << 20;
   const Index bytes = std::max<Index>(elements_per_matrix, 1) * static_cast<Index>(sizeof(T));
   const Index lines = std::clamp<Index>(kComfortable / (bytes * kPerLine), 1, 8);
   return std::clamp<Index>(kLimit / bytes, 1, lines * kPerLine);

@@ -135,11 +135,11 @@ TEST_P(Residual, EverySizeToForty) {
 }
 
 TEST_P(Residual, MediumSizes) {
-  for (const Index n : share_of({47, 54, 63, 64, 65, 89, 100, 128, 129, 191, 256})) sweep(n, 1);
+  for (const Index n : share_of({47, 54, 63, 64, 65, 89, 100, 128, 129, 191, 257})) sweep(n, 1);
 }
 
-TEST_P(Residual, SizesForLapack) {
-  for (const Index n : share_of({257, 600})) sweep(n, 1);
+TEST_P(Residual, SizesAroundLapacksFirst) {
+  for (const Index n : share_of({kLargestOwnFactor, kLargestOwnFactor + 1})) sweep(n, 1);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -103,8 +104,8 @@ TEST_P(RankDeficient, DenseIntegersWithOneDependentLine) {
 
 TEST_P(RankDeficient, LargeDenseIntegersWithOneDependentLine) {
   // Rounding noise grows with n, and lets such a matrix pass for one that is only ill-conditioned.
-  const Index n = kLargestOwnSize + 1;
-  const Index count = is_simulated() ? 3 : 40;
+  const Index n = large_size();
+  const Index count = is_simulated() ? 3 : n > kLargestOwnFactor ? 10 : 40;
   const Array a =
       batch_of(count, [&] { return with_dependent_row(random(), random().integers({n, n}, 99)); });
   for (const Op* op : {&inverse_op(), &solve_vector_op()}) {
@@ -130,49 +131,34 @@ TEST_P(RankDeficient, SparseIntegersWithOneDependentLine) {
 
 class Scaled : public OpTest {
  protected:
-  /// Scales the rows or columns of well-conditioned matrices by powers of two, which is exact, and
-  /// judges the results with the scaling undone. A norm of the scaled matrix would hide any error.
-  void expect_accurate(bool scale_rows, const std::function<Array(Index)>& make) {
+  enum class Sides : std::uint8_t { rows, columns, both };
+
+  /// Scales well-conditioned matrices by powers of two, which is exact, and judges the results with
+  /// the scaling undone. A norm of the scaled matrix would hide any error.
+  void expect_accurate(Sides sides, const std::function<Array(Index)>& make,
+                       double limit = kRatioLimit) {
     for (const Index n : share_of(kSizes)) {
-      const Array plain = batch_of(samples_for(n) / 4 + 1, [&] { return make(n); });
-      const Array scales = wild_scales({plain.count(), n, 1});
-      const auto by_row = [&](Array a) {
-        for (Index row = 0; row < a.count() * n; ++row) {
-          for (Index j = 0; j < a.columns(); ++j) a(row, j) *= scales(row, 0);
-        }
-        return a;
-      };
-      const auto by_column = [&](const Array& a) { return by_row(a.transposed()).transposed(); };
+      const Array plain =
+          batch_of(samples_for(n) / 4 + 1, [&] { return make(n); }).rounded(dtype());
+      const Array rows = wild_scales({plain.count(), n, 1}, sides != Sides::columns);
+      const Array columns = wild_scales({plain.count(), n, 1}, sides != Sides::rows);
       for (const Op* op : solvers()) {
         const Problem problem = random().problem_around(*op, plain);
         Problem scaled = problem;
-        if (scale_rows) {
-          for (Array& input : scaled.inputs) input = by_row(input);
-        } else {
-          scaled.inputs[0] = by_column(plain);
-        }
+        for (Array& input : scaled.inputs) input = by_row(input, rows);
+        scaled.inputs[0] = by_column(scaled.inputs[0], columns);
         Outcome outcome = run(scaled);
-        if (!scale_rows) outcome.output = by_row(outcome.output);
-        if (scale_rows && op == &inverse_op()) outcome.output = by_column(outcome.output);
-        EXPECT_TRUE(is_right(problem, outcome, dtype()));
-      }
-    }
-  }
-
-  /// Scaling both sides cannot always be undone, but it must not make a matrix fail.
-  void expect_accepted_with_both_sides_scaled(const std::function<Array(Index)>& make) {
-    for (const Index n : share_of(kSizes)) {
-      Array a = batch_of(samples_for(n) / 4 + 1, [&] { return make(n); });
-      const Array rows = wild_scales({a.count(), n, 1});
-      const Array columns = wild_scales({a.count(), n, 1});
-      for (Index m = 0; m < a.count(); ++m) {
-        for (Index i = 0; i < n; ++i) {
-          for (Index j = 0; j < n; ++j) a(i, j, m) *= rows(i, 0, m) * columns(j, 0, m);
+        outcome.output = by_row(outcome.output, columns);
+        if (op == &inverse_op()) outcome.output = by_column(outcome.output, rows);
+        EXPECT_EQ(outcome.statuses, Statuses(plain.count(), Status::ok)) << problem;
+        const Array b = problem.inputs.back().rounded(dtype());
+        for (Index m = 0; m < plain.count(); ++m) {
+          const Array a = plain.matrix(m), x = outcome.output.matrix(m);
+          EXPECT_LT(op == &inverse_op() ? inverse_ratio(a, x, dtype())
+                                        : solve_ratio(a, b.matrix(m), x, dtype()),
+                    limit)
+              << problem << ", matrix " << m;
         }
-      }
-      for (const Op* op : solvers()) {
-        EXPECT_EQ(run(random().problem_around(*op, a)).statuses, Statuses(a.count(), Status::ok))
-            << op->name << ", n = " << n;
       }
     }
   }
@@ -181,9 +167,20 @@ class Scaled : public OpTest {
   Array sparse(Index n) { return random().sparse_invertible(n); }
 
  private:
-  /// To 1e15 either way in single precision, and 1e135 in double.
-  Array wild_scales(const Shape& shape) {
-    const Index limit = is_single(dtype()) ? 50 : 450;
+  static Array by_row(Array a, const Array& scales) {
+    for (Index row = 0; row < a.count() * a.rows(); ++row) {
+      for (Index j = 0; j < a.columns(); ++j) a(row, j) *= scales(row, 0);
+    }
+    return a;
+  }
+
+  static Array by_column(const Array& a, const Array& scales) {
+    return by_row(a.transposed(), scales).transposed();
+  }
+
+  /// To 1e15 either way in single precision, and 1e135 in double. All 1 unless `wanted`.
+  Array wild_scales(const Shape& shape, bool wanted) {
+    const Index limit = !wanted ? 0 : is_single(dtype()) ? 50 : 450;
     Array scales(shape);
     for (Scalar& scale : scales.values()) {
       scale = std::ldexp(1.0, static_cast<int>(random().integer(-limit, limit)));
@@ -194,23 +191,45 @@ class Scaled : public OpTest {
 SHOAL_TEST_ON_EVERY_TARGET(Scaled);
 
 TEST_P(Scaled, DenseRows) {
-  expect_accurate(true, [&](Index n) { return dense(n); });
+  expect_accurate(Sides::rows, [&](Index n) { return dense(n); });
 }
 TEST_P(Scaled, SparseRows) {
-  expect_accurate(true, [&](Index n) { return sparse(n); });
+  expect_accurate(Sides::rows, [&](Index n) { return sparse(n); });
 }
 TEST_P(Scaled, DenseColumns) {
-  expect_accurate(false, [&](Index n) { return dense(n); });
+  expect_accurate(Sides::columns, [&](Index n) { return dense(n); });
 }
 TEST_P(Scaled, SparseColumns) {
-  expect_accurate(false, [&](Index n) { return sparse(n); });
+  expect_accurate(Sides::columns, [&](Index n) { return sparse(n); });
 }
 
 TEST_P(Scaled, DenseRowsAndColumns) {
-  expect_accepted_with_both_sides_scaled([&](Index n) { return dense(n); });
+  expect_accurate(Sides::both, [&](Index n) { return dense(n); });
 }
 TEST_P(Scaled, SparseRowsAndColumns) {
-  expect_accepted_with_both_sides_scaled([&](Index n) { return sparse(n); });
+  // Zeros can hide which of the sides was scaled, and a poorer choice of pivots costs some bits.
+  expect_accurate(Sides::both, [&](Index n) { return sparse(n); }, 1000);
+}
+
+TEST_P(Scaled, AnEntryThatIsTinyInItsRowAndItsColumnStillCounts) {
+  const double unit = is_single(dtype()) ? 0x1p40 : 0x1p400;
+  for (const Index n : sizes_of_every_kernel()) {
+    if (n < 3) continue;
+    Array a = identity(n);
+    Array b({n, 1});
+    Array x({n, 1});
+    const Array plain = matrix({{8, 0, -2}, {1, 8, 0}, {0, 0, 8}});
+    const std::array rows{unit, 1 / unit, unit};
+    const std::array columns{1 / unit, unit, unit};
+    for (const Index i : {0, 1, 2}) {
+      x(i, 0) = 1 / columns.at(i);
+      for (const Index j : {0, 1, 2}) {
+        a(i, j) = plain(i, j) * rows.at(i) * columns.at(j);
+        b(i, 0) += plain(i, j) * rows.at(i);
+      }
+    }
+    EXPECT_TRUE(is_near(run({&solve_op(), {a, b}}).output, x, 16 * epsilon(dtype()))) << n;
+  }
 }
 
 TEST_P(Scaled, RightSidesOfVeryDifferentSizes) {

@@ -123,8 +123,9 @@ TEST(Concurrency, MatricesThatGoToBlasAndLapack) {
   for (const Op* op : catalogue()) {
     if (!op->reports_status && !op->accumulates_with) continue;
     // One matrix runs on BLAS's threads, and several on shoal's.
+    const bool factors = op == &inverse_op() || op == &solve_vector_op() || op == &cholesky_op();
     for (const int count : {1, 3})
-      cases.push_back({op, dtype_for(*op), example_of(*op, count, 260)});
+      cases.push_back({op, dtype_for(*op), example_of(*op, count, factors ? 520 : 260)});
   }
   expect_independence(cases);
 }

@@ -17,7 +17,7 @@ class Blocks : public FactorTest {
     constexpr std::array<Index, 5> kChoices{1, 2, 3, 9, 24};
     for (int i = 0; i < (is_simulated() ? 20 : 300); ++i)
       sizes.push_back(kChoices.at(random().integer(0, 4)));
-    if (!is_simulated()) sizes.push_back(kLargestOwnSize + 1);
+    if (!is_simulated()) sizes.push_back(large_size());
     return sizes;
   }
 
@@ -97,7 +97,7 @@ TEST_P(Blocks, EachBlockGetsTheBitsAndStatusOfAUniformBatch) {
   for (int i = 0; i < 1200; ++i) sizes.push_back(random().integer(0, 8) % (i % 4 == 0 ? 9 : 4));
   for (int i = 0; i < 60; ++i)
     sizes.push_back(std::array{13, 17, 22, 33, 41}.at(random().integer(0, 4)));
-  sizes.insert(sizes.end(), {kLargestOwnSize + 1, 9, 1, 0, 3, 1});
+  sizes.insert(sizes.end(), {large_size(), 9, 1, 0, 3, 1});
   std::vector<Array> a;
   std::vector<Array> b;
   for (const Index n : sizes) {

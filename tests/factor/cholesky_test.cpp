@@ -72,7 +72,7 @@ TEST_P(Cholesky, GivesTheExactFactorOfASmallExample) {
 }
 
 TEST_P(Cholesky, ReportsEachKindOfBadMatrix) {
-  for (const Index n : {Index{4}, tile_size(), kLargestOwnSize + 1}) {
+  for (const Index n : {Index{4}, tile_size(), large_size()}) {
     if (n > tile_size() && is_simulated()) continue;
     const Array a =
         stack({identity(n), embedded(matrix({{1, 2}, {2, 1}}), n),

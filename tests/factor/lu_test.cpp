@@ -138,7 +138,7 @@ TEST_P(Lu, ShiftsOnTheWayIn) {
 }
 
 TEST_P(Lu, ReportsBadMatricesAndKeepsSingularFactors) {
-  for (const Index n : {Index{4}, tile_size(), kLargestOwnSize + 1}) {
+  for (const Index n : {Index{4}, tile_size(), large_size()}) {
     if (n > tile_size() && is_simulated()) continue;
     const Array singular = embedded(matrix({{1, 2}, {2, 4}}), n);
     const Array a = stack({identity(n), singular, embedded(matrix({{1, kInfinity}, {0, 1}}), n),
@@ -254,7 +254,7 @@ TEST_P(Lu, AHeavyColumnDoesNotMisleadADeterminant) {
   const Array a = matrix({{15, 1, 3}, {heavy, 1, 2}, {3 * heavy, 3, 1}});
   const Array expected = matrix({{5 * heavy - 75}});
   const double tolerance = kRatioLimit * epsilon(dtype());
-  for (const Index n : {Index{3}, Index{7}, tile_size(), kLargestOwnSize + 1}) {
+  for (const Index n : {Index{3}, Index{7}, tile_size(), large_size()}) {
     for (const Array& turned : {embedded(a, n), adjoint(embedded(a, n))}) {
       EXPECT_TRUE(is_near(call(det_op(), {turned}, {})[0], expected, tolerance)) << n;
       const Results split = call(slogdet_op(), {turned}, {});
@@ -326,7 +326,7 @@ TEST_P(Lu, ConditionNumbersAreExactAtAnyScale) {
     EXPECT_TRUE(is_near(call(cond_op(), {identity(n).scaled(4).broadcast_to({2})}, {})[0],
                         filled({2, 1, 1}, 1)));
   }
-  for (const Index n : {Index{4}, tile_size(), kLargestOwnSize + 1}) {
+  for (const Index n : {Index{4}, tile_size(), large_size()}) {
     if (n > tile_size() && is_simulated()) continue;
     const Array known = embedded(matrix({{1, 2}, {3, 4}}), n);  // 6 times 3.5.
     const Array a =

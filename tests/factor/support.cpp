@@ -18,10 +18,8 @@ Array array_of(const Operand& operand, const Shape& batch) {
 
 std::vector<Index> FactorTest::sizes() {
   std::vector<Index> all{1, 2, 3, 4, 5, 8, 9, 13, 16, 22, 32, 33, 54, 73};
-  // LAPACK's part is slow to judge, and the same for every instruction set.
-  const auto set = GetParam().context.instruction_set;
-  if (!is_simulated() && (!set || set == supported_instruction_sets().front()))
-    all.push_back(kLargestOwnSize + 1);
+  if (large_size() > kLargestOwnFactor || (tests_cuda() && !is_simulated()))
+    all.push_back(large_size());
   return share_of(all);
 }
 
@@ -70,7 +68,7 @@ Results FactorTest::call(const Op& op, const std::vector<Array>& inputs, Options
 
 bool FactorTest::promises_bits(Index n) {
   return tests_cuda() ? GetParam().context.algorithm == Algorithm::native && n <= 64
-                      : n <= kLargestOwnSize;
+                      : n <= kLargestOwnFactor;
 }
 
 void FactorTest::expect_independent_of_layout(const Op& op, const std::vector<Array>& inputs,

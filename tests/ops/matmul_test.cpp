@@ -146,7 +146,7 @@ TEST_P(Matmul, TakesLargeAndLopsidedShapes) {
 
 TEST_P(Matmul, IsRightOnBothSidesOfTheSwitchToBlas) {
   // The oracle skips the zeros of b, which keeps it quick at these sizes.
-  for (const Index n : {kLargestOwnSize, kLargestOwnSize + 1}) {
+  for (const Index n : {kLargestOwnProduct, kLargestOwnProduct + 1}) {
     for (int trial = 0; trial < 6; ++trial) {
       Problem problem = product(matmul_op(), 1, {n + trial / 2, n, n}, any_options());
       problem.inputs[1] = random().sparse_invertible(n);
@@ -165,7 +165,7 @@ TEST_P(Matmul, ReadsNothingPastTheEndOfALongVector) {
 }
 
 TEST_P(Matmul, KeepsFullPrecision) {
-  for (const Index n : {Index{1}, Index{64}, kLargestOwnSize + 1}) {
+  for (const Index n : {Index{1}, Index{64}, kLargestOwnProduct + 1}) {
     const Array a = filled({n, n}, 1024.5);
     EXPECT_TRUE(is_near(run({&matmul_op(), {a, identity(n)}}).output, a));
   }
@@ -191,7 +191,7 @@ TEST_P(Matmul, AnEmptySumIsZero) {
 }
 
 TEST_P(Matmul, ZeroAlphaLeavesTheFactorsUnread) {
-  for (const Index n : {Index{3}, Index{20}, kLargestOwnSize + 1}) {
+  for (const Index n : {Index{3}, Index{20}, kLargestOwnProduct + 1}) {
     for (const Scalar beta : {Scalar(0), Scalar(1), scalar(-2, 1)}) {
       Problem problem = product(matmul_op(), count_for(n), {n, n, n}, {.alpha = 0, .beta = beta});
       for (Array& factor : problem.inputs) factor = factor.scaled(kNaN);

@@ -23,8 +23,6 @@ using Guest = OpTest;
 SHOAL_TEST_ON_EVERY_TARGET(Workspace);
 SHOAL_TEST_ON_EVERY_TARGET(Guest);
 
-constexpr std::array<Index, 3> kOneSizePerKernel{4, 40, kLargestOwnSize + 1};
-
 /// Enough work that a call would share it between threads.
 constexpr Index busy_count(Index n) { return std::max<Index>(2, 60000 / (n * n)); }
 
@@ -106,7 +104,7 @@ TEST_P(Workspace, IsBoundedWhateverTheBatch) {
 TEST_P(Guest, CallsWorkInsideTheCallersParallelRegion) {
   constexpr int kCallers = 3;
   for (const Op* op : matrix_ops()) {
-    for (const Index n : kOneSizePerKernel) {
+    for (const Index n : {Index{4}, Index{40}, large_size()}) {
       const Problem problem = random().problem(*op, {busy_count(n)}, n);
       std::vector<Outcome> outcomes(kCallers, {Array({0, 0}), {}});
 #pragma omp parallel for num_threads(kCallers)
@@ -154,7 +152,7 @@ TEST_P(Guest, UsesNoMoreThreadsThanItWasGiven) {
       const std::set<std::string> before = thread_ids();
       Context limited = context_with_threads(allowed);
       for (const Op* op : matrix_ops()) {
-        for (const Index n : kOneSizePerKernel) {
+        for (const Index n : {Index{4}, Index{40}, large_size()}) {
           const Problem problem = random().problem(*op, {n > 40 ? 1 : busy_count(n)}, n, n);
           StagedCall(limited, dtype(), problem).run();
           const auto is_new = [&](const std::string& id) { return !before.contains(id); };
@@ -171,7 +169,7 @@ TEST_P(Guest, PrintsNothingAndLeavesArithmeticAsItWas) {
   testing::internal::CaptureStdout();
   testing::internal::CaptureStderr();
   for (const Op* op : matrix_ops()) {
-    for (const Index n : kOneSizePerKernel) {
+    for (const Index n : {Index{4}, Index{40}, large_size()}) {
       run(random().problem_around(*op, stack({identity(n), Array({n, n}), filled({n, n}, kNaN)})));
     }
   }

@@ -159,7 +159,7 @@ TEST_P(Solve, TakesVeryManyRightSides) {
     }
   }
   // The oracle is too slow for this size, so compare with the known solution.
-  const Index n = kLargestOwnSize + 1;
+  const Index n = large_size();
   Array a = identity(n);
   const Array x = random().integers({n, 1025}, 9);
   Array b = x;

@@ -64,7 +64,7 @@ TEST_P(Failing, SingularMatricesThatOtherLibrariesAccept) {
 TEST_P(Failing, NeighboursKeepTheirBits) {
   for (const Op* op : solvers()) {
     for (const Index n : share_of(sizes_of_every_kernel())) {
-      const Index count = n > kLargestOwnSize ? 7 : std::max<Index>(count_for(n), 11);
+      const Index count = n > kLargestOwnProduct ? 7 : std::max<Index>(count_for(n), 11);
       Problem problem = random().problem(*op, {count}, n);
       Array expected = run(problem).output;
       Statuses statuses(count, Status::ok);
@@ -109,7 +109,7 @@ TEST_P(Failing, ANonFiniteValueIsFoundInEveryPosition) {
 }
 
 TEST_P(Failing, NaNInTheLastRightSideFailsTheWholeSystemInPlace) {
-  for (const Index n : {Index{1}, Index{3}, Index{12}, Index{30}, kLargestOwnSize + 1}) {
+  for (const Index n : {Index{1}, Index{3}, Index{12}, Index{30}, large_size()}) {
     for (const Index k : {1, 2, 7, 1025}) {
       Problem problem{&solve_op(), {identity(n).scaled(2), random().integers({2, n, k}, 9)}};
       problem.inputs[1](n - 1, k - 1, 0) = kNaN;

@@ -73,7 +73,7 @@ TEST_P(Strided, WholeSimdGroupsStayInsideTheirOperands) {
 
 TEST_P(Strided, LargeMatricesTakeEveryLayout) {
   for (const Op* op : matrix_ops()) {
-    for (const Index n : share_of({kLargestOwnSize, kLargestOwnSize + 1})) {
+    for (const Index n : share_of({kLargestOwnProduct, large_size()})) {
       std::vector<Placement> placements = mixed_placements();
       placements.resize(2);
       placements.push_back({{Arrangement::column_major}, op->reports_status, Fence::before});
@@ -118,7 +118,7 @@ TEST_P(Strided, BatchAxesBroadcast) {
 TEST_P(Strided, InputsMayHaveZeroStrides) {
   using enum Arrangement;
   for (const Op* op : matrix_ops()) {
-    for (const Index n : share_of({3, 8, 26, kLargestOwnSize + 1})) {
+    for (const Index n : share_of({3, 8, 26, large_size()})) {
       const Index count = count_for(n);
       Problem problem =
           random().problem_around(*op, random().invertible({}, n).broadcast_to({count}));
@@ -152,7 +152,7 @@ TEST_P(Strided, EmptyBatchesAndAxesWork) {
 
 TEST_P(Strided, OperandsMayBeInterleavedSlicesOfOneArray) {
   for (const Op* op : {&solve_op(), &matmul_op()}) {
-    for (const Index n : {Index{3}, Index{8}, Index{26}, kLargestOwnSize + 1}) {
+    for (const Index n : {Index{3}, Index{8}, Index{26}, large_size()}) {
       // The rows of a, b and the output lie side by side, as in an augmented matrix.
       const Index count = count_for(n);
       const Problem problem = random().problem(*op, {count}, n, 2);
@@ -181,7 +181,7 @@ TEST_P(Strided, OperandsMayBeInterleavedSlicesOfOneArray) {
 TEST_P(Strided, OffsetsPassThirtyTwoBits) {
   // Address space that is never touched costs nothing.
   constexpr Index kFar = (Index{1} << 31) + 4099;
-  const Index large = kLargestOwnSize + 1;
+  const Index large = large_size();
   const std::vector<Layout> layouts{
       {{19, 3, 3}, {kFar / 8, 3, 1}},    {{19, 3, 3}, {1, kFar, 19}},
       {{3, 9, 9}, {kFar, 1, 9}},         {{3, 30, 30}, {kFar, 30, 1}},

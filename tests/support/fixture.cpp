@@ -4,12 +4,6 @@
 
 namespace shoal::test {
 
-std::vector<Index> sizes_of_every_kernel() {
-  std::vector<Index> sizes(kSmallSizes.begin(), kSmallSizes.end());
-  sizes.push_back(kLargestOwnSize + 1);
-  return sizes;
-}
-
 std::array<const Op*, 3> solvers() { return {&inverse_op(), &solve_op(), &solve_vector_op()}; }
 
 std::array<const Op*, 5> matrix_ops() {
@@ -43,6 +37,19 @@ Context OpTest::context_with_threads(int threads) {
   return Context(options);
 }
 
+Index OpTest::large_size() {
+  const auto sets = supported_instruction_sets();
+  const bool has_turn =
+      GetParam().context.instruction_set == sets[static_cast<std::size_t>(dtype()) % sets.size()];
+  return (has_turn ? kLargestOwnFactor : kLargestOwnProduct) + 1;
+}
+
+std::vector<Index> OpTest::sizes_of_every_kernel() {
+  std::vector<Index> sizes(kSmallSizes.begin(), kSmallSizes.end());
+  sizes.push_back(large_size());
+  return sizes;
+}
+
 Outcome OpTest::run(const Problem& problem, const Placement& placement) {
   return test::run(ctx_, dtype(), problem, placement);
 }
@@ -57,7 +64,7 @@ bool OpTest::keeps_bits(const Problem& problem) {
   const Array& b = problem.inputs.back();
   const bool solves = problem.op->reports_status;
   const Index size = solves ? a.rows() : std::max({a.rows(), a.columns(), b.rows(), b.columns()});
-  if (!tests_cuda()) return size <= kLargestOwnSize;
+  if (!tests_cuda()) return size <= (solves ? kLargestOwnFactor : kLargestOwnProduct);
   return GetParam().context.algorithm == Algorithm::native && size <= (solves ? 96 : 32);
 }
 

@@ -22,14 +22,12 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// Sizes on each side of the limits between kernels, with panels both whole and partial.
 inline constexpr std::array<Index, 14> kSmallSizes{1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 24, 25, 33, 54};
-/// The largest size on shoal's own kernels. BLAS and LAPACK take over above it.
-inline constexpr Index kLargestOwnSize = 256;
+/// The largest sizes on shoal's own CPU kernels. BLAS and LAPACK take over above them.
+inline constexpr Index kLargestOwnProduct = 256;
+inline constexpr Index kLargestOwnFactor = 512;
 
 /// The sizes from 1 to `last`.
 inline auto sizes_to(Index last) { return std::views::iota(Index{1}, last + 1); }
-
-/// kSmallSizes, and one that goes to BLAS or LAPACK.
-std::vector<Index> sizes_of_every_kernel();
 
 /// Enough matrices to fill several SIMD groups and leave a tail, where n makes that cheap.
 constexpr Index count_for(Index n) {
@@ -60,6 +58,12 @@ class OpTest : public testing::TestWithParam<Target> {
  protected:
   static DType dtype() { return GetParam().dtype; }
   static Context context_with_threads(int threads);
+
+  /// A size that goes to BLAS. It also goes to LAPACK, which is slow to judge, on one instruction
+  /// set for each dtype.
+  static Index large_size();
+  /// kSmallSizes, and that.
+  static std::vector<Index> sizes_of_every_kernel();
 
   Context& ctx() { return ctx_; }
   Generator& random() { return random_; }
