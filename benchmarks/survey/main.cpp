@@ -156,8 +156,8 @@ class Survey {
   /// Ranks the size that costs most beside the next one.
   void find_cliffs(const shoal::Op& op, shoal::DType dtype) {
     constexpr Index kLanes = 16;
-    const auto cost = [&](Index size, int rounds) {
-      const Sample sample(ctx_, {&op, dtype, size}, size <= 16 ? 15 : 1);
+    const auto cost = [&](Index size, int rounds, Index first_item = 0) {
+      const Sample sample(ctx_, {&op, dtype, size}, size <= 16 ? 15 : 1, first_item);
       const Index count = size > 200 ? 1 : kLanes * sample.count_for(kCacheBytes / kLanes);
       return seconds_per_item(Workload(ctx_, sample, count, Order::row_major, memory_), count,
                               rounds);
@@ -165,12 +165,12 @@ class Survey {
     std::pair<double, Index> worst{0, 0};
     // Every op changes kernels for the last time in one of these ranges.
     for (const auto& [first, last] :
-         {std::pair{1, 130}, std::pair{159, 162}, std::pair{255, 258}}) {
+         {std::pair{1, 130}, std::pair{159, 162}, std::pair{255, 258}, std::pair{512, 513}}) {
       double previous = cost(first, 2);
       for (Index size = first; size < last; ++size) {
         const double next = cost(size + 1, 2);
-        // A disturbance must not pass for a cliff.
-        if (previous > 1.2 * next) previous = std::min(previous, cost(size, 4));
+        // Neither a disturbance nor one nearly singular matrix must pass for a cliff.
+        if (previous > 1.2 * next) previous = std::min(previous, cost(size, 4, 16));
         worst = std::max(worst, {previous / next, size});
         previous = next;
       }

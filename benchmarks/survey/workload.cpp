@@ -61,7 +61,7 @@ std::string to_string(const Case& problem) {
   return fmt::format("{} {} n={}", problem.op->name, name_of(problem.dtype), problem.size);
 }
 
-Sample::Sample(shoal::Context& ctx, const Case& given, Index most_items)
+Sample::Sample(shoal::Context& ctx, const Case& given, Index most_items, Index first_item)
     : problem(given), item_bytes(bytes_of(given, 2) - bytes_of(given, 1)) {
   // Enough items that the processor cannot learn their pivots. An odd number keeps the streams of
   // an interleaved batch out of each other's cache sets.
@@ -70,7 +70,7 @@ Sample::Sample(shoal::Context& ctx, const Case& given, Index most_items)
   const shoal::cli::TrialSpec spec{problem.op, problem.dtype};
   const shoal::Example example = shoal::example_of(*problem.op, count, problem.size);
   options = example.options;
-  const std::vector<Index> first_rows(example.inputs.size());
+  const std::vector<Index> first_rows(example.inputs.size(), first_item);
   inputs = shoal::cli::random_inputs(ctx, spec, example_arguments(spec, example), first_rows);
 }
 

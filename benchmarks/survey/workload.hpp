@@ -27,7 +27,7 @@ std::string to_string(const Case& problem);
 
 /// A few random items, which a batch repeats because making a gigabyte of them would take minutes.
 struct Sample {
-  Sample(shoal::Context& ctx, const Case& given, Index most_items);
+  Sample(shoal::Context& ctx, const Case& given, Index most_items, Index first_item = 0);
 
   /// The odd multiple of `count` whose operands come closest below `bytes`, or `count` itself.
   [[nodiscard]] Index count_for(Index bytes) const;
