@@ -32,6 +32,26 @@ template <Function F, class T>
   for (Index i = 0; i < count; ++i) results[i] = evaluate<F>(left[i], right[i]);
 }
 
+/// Each pass takes two bits of every exponent, until none has any left.
+template <class T>
+HWY_INLINE void whole_powers(const T* left, const T* right, T* products, int count) {
+  using Power = shortcut::WholePower<T>;
+  std::array<T, kCostlyBlock> bases;
+  std::array<T, kCostlyBlock> bits;
+  T left_over = 0;
+  const auto advance = [&](int i, Power power) {
+    power = power.next().next();
+    products[i] = power.product;
+    bases[i] = power.base;
+    bits[i] = power.bits;
+    left_over |= power.bits;
+  };
+  for (int i = 0; i < count; ++i) advance(i, Power::start(left[i], right[i]));
+  while (std::exchange(left_over, 0) != 0) {
+    for (int i = 0; i < count; ++i) advance(i, {products[i], bases[i], bits[i]});
+  }
+}
+
 /// Tries the shortcut on a whole block, and goes back for the values where it did not hold.
 template <Function F, class T>
 HWY_INLINE void costly_block(const T* left, const T* right, T* results, int count) {
@@ -63,6 +83,8 @@ HWY_INLINE void costly_block(const T* left, const T* right, T* results, int coun
         keep(i, shortcut::signed_power(left[i], right[i], highs[i], values[i]));
       }
     }
+  } else if constexpr (F == Function::pow) {
+    whole_powers(left, right, values.data(), count);
   } else {
     for (int i = 0; i < count; ++i) keep(i, shortcut::attempt<F>(left[i], right[i]));
   }
@@ -107,11 +129,11 @@ HWY_INLINE bool by_one_number(const T* left, const T* right, T* results, Index c
     return right[0] == 3 && map([](T a) { return shortcut::cube(a).holds; },
                                 [](T a) { return shortcut::cube(a).value; });
   } else if constexpr (F != Function::pow && std::is_integral_v<T>) {
-    using Divisor = shortcut::Divisor<T>;
-    if (!Divisor::can_be(right[0])) return false;
-    const Divisor divisor(right[0]);
-    return map([](T a) { return Divisor::takes(a); },
-               [divisor](T a) { return shortcut::part_of<F>(divisor.divide(a)); });
+    using Floats = shortcut::AsFloats<T>;
+    if (right[0] == 0 || !Floats::fits(right[0])) return false;
+    const auto b = Floats::from(right[0]);
+    return map([](T a) { return Floats::fits(a); },
+               [b, inverse = 1 / b](T a) { return shortcut::divide_by_inverse<F>(a, b, inverse); });
   } else {
     return false;
   }

@@ -119,14 +119,6 @@ struct Division {
   T fmod;
 };
 
-/// `quotient` is truncated.
-template <std::integral T>
-constexpr Division<T> from_quotient(T a, T b, T quotient) {
-  const auto rest = static_cast<T>(wrapping(a) - wrapping(times(quotient, b)));
-  const bool overshot = (rest != 0) & ((rest > 0) != (b > 0));
-  return {static_cast<T>(quotient - overshot), static_cast<T>(rest + (overshot ? b : 0)), rest};
-}
-
 /// As in NumPy, division by zero gives zeros, and the lowest value divided by -1 wraps.
 template <std::integral T>
 constexpr Division<T> divide_whole(T a, T b) {
@@ -134,7 +126,9 @@ constexpr Division<T> divide_whole(T a, T b) {
   if constexpr (std::is_signed_v<T>) {
     if (b == -1) return {times(a, b), 0, 0};
   }
-  return from_quotient(a, b, static_cast<T>(a / b));
+  const auto rest = static_cast<T>(a % b);
+  const bool overshot = (rest != 0) & ((rest > 0) != (b > 0));
+  return {static_cast<T>(a / b - overshot), static_cast<T>(rest + (overshot ? b : 0)), rest};
 }
 
 /// The quotient comes from the exact remainder: 1 // 0.1 is 9, though 1 / 0.1 rounds to 10.

@@ -16,6 +16,11 @@
 namespace shoal::shortcut {
 
 template <class T>
+inline constexpr bool kIsWide = sizeof(T) == sizeof(double);
+template <class T>
+using Bits = std::conditional_t<kIsWide<T>, std::uint64_t, std::uint32_t>;
+
+template <class T>
 struct Attempt {
   T value;
   bool holds;
@@ -24,6 +29,14 @@ struct Attempt {
 /// Unlike && and ||, these never become branches.
 constexpr bool all_of(std::same_as<bool> auto... conditions) { return (conditions & ...); }
 constexpr bool any_of(std::same_as<bool> auto... conditions) { return (conditions | ...); }
+
+/// Nor does this. Given a branch, compilers move the arithmetic into it and then cannot vectorise.
+template <std::floating_point T>
+constexpr T either(bool condition, T chosen, T otherwise) {
+  const auto mask = -static_cast<Bits<T>>(condition);
+  return std::bit_cast<T>((std::bit_cast<Bits<T>>(chosen) & mask) |
+                          (std::bit_cast<Bits<T>>(otherwise) & ~mask));
+}
 
 /// An unevaluated sum, with twice the precision of T.
 template <class T>
@@ -75,11 +88,11 @@ constexpr double over_odd(int n) { return 1.0 / (2 * n + 1); }
 constexpr double over_factorial(int n) { return n == 0 ? 1 : over_factorial(n - 1) / n; }
 
 template <class T>
-inline constexpr bool kIsWide = sizeof(T) == sizeof(double);
-template <class T>
-using Bits = std::conditional_t<kIsWide<T>, std::uint64_t, std::uint32_t>;
-template <class T>
 inline constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+
+/// Adding this leaves an integer in the low bits.
+template <class T>
+inline constexpr T kNoFraction = T(1.5) / kEpsilon<T>;
 
 template <class T>
 constexpr Pair<T> constant(double high, double low) {
@@ -120,9 +133,8 @@ inline Pair<T> logarithm(T x) {
 /// For a result that is normal. With t = n ln 2 + r, it is 2^n (1 + r + r^2 / 2! + ...).
 template <class T>
 inline T exponential(Pair<T> t) {
-  constexpr T kNoFraction = T(1.5) / kEpsilon<T>;  // Adding this leaves an integer in the low bits.
-  const T shifted = std::fma(t.high, std::numbers::log2e_v<T>, kNoFraction);
-  const T n = shifted - kNoFraction;
+  const T shifted = std::fma(t.high, std::numbers::log2e_v<T>, kNoFraction<T>);
+  const T n = shifted - kNoFraction<T>;
   const T r = std::fma(-n, kLn2<T>.high, t.high);
   const T r_low = std::fma(-n, kLn2<T>.low, t.low);
   Pair first = exact_sum(T(1), r);
@@ -172,25 +184,41 @@ inline Attempt<T> signed_power(T base, T exponent, T log, T size) {
   const bool is_whole = std::trunc(exponent) == exponent;
   const bool is_odd = all_of(is_whole, 2 * std::trunc(exponent / 2) != exponent);
   const bool vanishes = all_of(base == 0, exponent > 0);
-  const T value = std::copysign(vanishes ? 0 : size, is_odd ? base : 1);
+  constexpr T kMax = std::numeric_limits<T>::max();
+  const bool is_unreal = all_of(base < 0, base >= -kMax, !is_whole, !std::isnan(exponent));
+  const T real = std::copysign(either(vanishes, T(0), size), either(is_odd, base, T(1)));
+  const T value = either(is_unreal, -std::numeric_limits<T>::quiet_NaN(), real);
   Attempt cubed = cube(base);
-  const T multiplied = exponent == 2 ? arithmetic::power(base, T(2)) : cubed.value;
-  return {any_of(exponent == 2, exponent == 3) ? multiplied : value,
-          any_of(is_plain_power(is_whole ? std::fabs(base) : base, exponent, log), vanishes,
-                 exponent == 2, all_of(exponent == 3, cubed.holds))};
+  return {either(exponent == 2, base * base, either(exponent == 3, cubed.value, value)),
+          any_of(is_plain_power(either(is_whole, std::fabs(base), base), exponent, log), vanishes,
+                 is_unreal, exponent == 2, all_of(exponent == 3, cubed.holds))};
 }
 
+/// A power of integers on its way, which is `product` times `base` to the power of `bits`.
 template <std::integral T>
-inline Attempt<T> power(T base, T exponent) {
-  constexpr int kBits = 4;
-  T result = 1;
-#pragma GCC unroll 4
-  for (int bit = 0; bit < kBits; ++bit, base = arithmetic::times(base, base)) {
-    const auto mask = static_cast<T>(-(exponent >> bit & 1));
-    result = arithmetic::times(result, static_cast<T>((base & mask) | (1 & ~mask)));
+struct WholePower {
+  /// Of a negative exponent only the parity counts, since bases other than 1 and -1 give 0.
+  static WholePower start(T base, T exponent) {
+    if constexpr (std::is_signed_v<T>) {
+      const bool vanishes = all_of(exponent < 0, base != 1, base != -1);
+      return {static_cast<T>(!vanishes), base,
+              exponent < 0 ? static_cast<T>(exponent & 1) : exponent};
+    } else {
+      return {1, base, exponent};
+    }
   }
-  return {result, arithmetic::wrapping(exponent) < 1U << kBits};
-}
+
+  /// Takes in the lowest bit.
+  [[nodiscard]] WholePower next() const {
+    const auto mask = static_cast<T>(-(bits & 1));
+    return {arithmetic::times(product, static_cast<T>((base & mask) | (1 & ~mask))),
+            arithmetic::times(base, base), static_cast<T>(arithmetic::wrapping(bits) >> 1)};
+  }
+
+  T product;
+  T base;
+  T bits;
+};
 
 /// A multiple of pi / 4, plus or minus t - t^3 / 3 + t^5 / 5 - ..., where |t| <= tan(pi / 8).
 /// Within one unit in the last place.
@@ -233,69 +261,67 @@ inline Attempt<arithmetic::Division<T>> divide_whole(T a, T b) {
           all_of(times < 1 / kEpsilon<T>, divisor <= std::numeric_limits<T>::max())};
 }
 
-/// A quotient of integers that a float holds exactly never rounds to the next integer.
+/// Integers are divided as floats that hold them exactly. They convert by their bits, since AVX2
+/// can neither convert nor multiply those of 64 bits.
 template <std::integral T>
-inline Attempt<arithmetic::Division<T>> divide_whole(T a, T b) {
+struct AsFloats {
   using Float = std::conditional_t<sizeof(T) == 1, float, double>;
-  using Whole = std::conditional_t<sizeof(T) == 1, std::int32_t, T>;
-  // Of 32 bits, only the lowest value divided by -1 would not fit.
-  constexpr auto kLargest = static_cast<T>(sizeof(T) == 8 ? std::int64_t{1} << kFractionBits<double>
-                                                          : std::numeric_limits<T>::max());
-  const bool holds = all_of(b != 0, a <= kLargest, a >= -kLargest);
-  const auto mask = static_cast<T>(-static_cast<T>(holds));
-  const Float ratio = static_cast<Float>(a & mask) / static_cast<Float>(b | (1 & ~mask));
-  const auto whole = static_cast<T>(static_cast<Whole>(ratio));
-  return {arithmetic::from_quotient(a, b, whole), holds};
+  static constexpr auto kOrigin = std::bit_cast<Bits<Float>>(kNoFraction<Float>);
+
+  static constexpr bool fits(T value) {
+    constexpr std::uint64_t kLimit = std::uint64_t{1} << 50;
+    return sizeof(T) < 8 || (static_cast<std::uint64_t>(value) + kLimit) / (2 * kLimit) == 0;
+  }
+
+  static Float from(T value) {
+    if constexpr (sizeof(T) < 8) return value;
+    return std::bit_cast<Float>(static_cast<Bits<Float>>(kOrigin + value)) - kNoFraction<Float>;
+  }
+
+  /// The lowest value divided by -1 wraps here.
+  static T back(Float whole) {
+    return static_cast<T>(std::bit_cast<Bits<Float>>(whole + kNoFraction<Float>) - kOrigin);
+  }
+
+  /// `ratio` rounds to the same integer as a / b, in the direction that F needs.
+  template <Function F>
+  static T result(Float a, Float b, Float ratio) {
+    const Float whole = F == Function::fmod ? std::trunc(ratio) : std::floor(ratio);
+    return back(F == Function::floor_divide ? whole : std::fma(-whole, b, a));
+  }
+};
+
+/// A quotient of such floats never rounds to the next integer. Division by 0 becomes 0 / 1.
+template <Function F, std::integral T>
+inline Attempt<T> divide_integers(T a, T b) {
+  using Floats = AsFloats<T>;
+  const auto by_zero = static_cast<T>(-static_cast<T>(b == 0));
+  const auto above = Floats::from(static_cast<T>(a & ~by_zero));
+  const auto below = Floats::from(static_cast<T>(b - by_zero));
+  return {Floats::template result<F>(above, below, above / below),
+          all_of(Floats::fits(a), Floats::fits(b))};
 }
 
 /// Divides many integers by one, with a multiplication each. Half a unit added to the dividend
 /// keeps the quotient further from every integer than its rounding error.
-template <std::integral T>
-class Divisor {
- public:
-  /// 0 has no inverse, and the lowest value divided by -1 would not fit.
-  static constexpr bool can_be(T b) { return b > 0 || static_cast<std::int64_t>(b) < -1; }
-
-  explicit Divisor(T b) : b_(b), inverse_(1 / static_cast<Float>(b)) {}
-
-  static constexpr bool takes(T a) {
-    constexpr std::int64_t kLargest = std::int64_t{1} << 49;
-    return sizeof(T) < 8 || all_of(a <= kLargest, a >= -kLargest);
-  }
-
-  [[nodiscard]] arithmetic::Division<T> divide(T a) const {
-    using arithmetic::wrapping;
-    const Float ratio = std::fma(static_cast<Float>(a), inverse_, std::fabs(inverse_) / 2);
-    // Without the addition, GCC joins the rounding and the cast into a step that is only scalar.
-    const auto floor = static_cast<T>(static_cast<Whole>(std::floor(ratio) + 0));
-    const auto rest = static_cast<T>(wrapping(a) - wrapping(arithmetic::times(floor, b_)));
-    const bool overshot = all_of(rest != 0, (a > 0) != (b_ > 0));
-    return {floor, rest, static_cast<T>(rest - (overshot ? b_ : 0))};
-  }
-
- private:
-  using Float = std::conditional_t<sizeof(T) == 1, float, double>;
-  using Whole = std::conditional_t<sizeof(T) == 1, std::int32_t, T>;
-
-  T b_;
-  Float inverse_;
-};
-
-template <Function F, class T>
-constexpr T part_of(const arithmetic::Division<T>& division) {
-  if constexpr (F == Function::floor_divide) return division.floor;
-  return F == Function::remainder ? division.remainder : division.fmod;
+template <Function F, std::integral T, class Float>
+inline T divide_by_inverse(T a, Float b, Float inverse) {
+  const Float above = AsFloats<T>::from(a);
+  const Float half = std::copysign(Float(0.5), F == Function::fmod ? above : b);
+  return AsFloats<T>::template result<F>(above, b, (above + half) * inverse);
 }
 
+/// For all but powers, which take several passes.
 template <Function F, class T>
 inline Attempt<T> attempt(T a, T b) {
-  if constexpr (F == Function::pow) {
-    return power(a, b);
-  } else if constexpr (F == Function::atan2) {
+  if constexpr (F == Function::atan2) {
     return angle(a, b);
+  } else if constexpr (std::is_integral_v<T>) {
+    return divide_integers<F>(a, b);
   } else {
     auto [division, holds] = divide_whole(a, b);
-    return {part_of<F>(division), holds};
+    if constexpr (F == Function::floor_divide) return {division.floor, holds};
+    return {F == Function::remainder ? division.remainder : division.fmod, holds};
   }
 }
 

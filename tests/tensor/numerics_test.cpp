@@ -107,9 +107,10 @@ TEST_P(Numerics, DivisionByOneIntegerIsExact) {
     for (const DType dtype : {DType::int8, DType::uint8, DType::int32, DType::int64}) {
       const Wide lowest = range_of(dtype).first;
       const Wide highest = range_of(dtype).second;
-      for (const Wide b : {-49.0L, -1.0L, 0.0L, 1.0L, 3.0L, lowest, highest}) {
+      for (const Wide b :
+           {-49.0L, -1.0L, 0.0L, 1.0L, 3.0L, std::min(highest, 0x1p50L - 1), lowest, highest}) {
         // Wider values of int64 leave the quick route.
-        const Wide limit = std::min(highest, one_in(4) ? highest : 0x1p49L - 64);
+        const Wide limit = std::min(highest, one_in(4) ? highest : 0x1p50L - 64);
         const auto draw = [&]() -> Operands {
           if (limit == highest && one_in(20)) return {one_in(2) ? lowest : highest, b};
           return {b * std::trunc(fraction() * limit / std::max(std::abs(b), 1.0L)) + whole(-1, 1),
@@ -117,6 +118,29 @@ TEST_P(Numerics, DivisionByOneIntegerIsExact) {
         };
         check(op, dtype, 0, draw, 301);
       }
+    }
+  }
+}
+
+TEST_P(Numerics, EveryPairOfBytes) {
+  for (const BinaryOp op : {pow, fmod, remainder, floor_divide}) {
+    for (const DType dtype : {DType::int8, DType::uint8}) {
+      // Stepping by an odd number reaches all pairs, with a new b each time.
+      Index pair = 0;
+      const auto draw = [&]() -> Operands {
+        pair += 259;
+        return {static_cast<Wide>(pair >> 8 & 255), static_cast<Wide>(pair & 255)};
+      };
+      check(op, dtype, 0, draw, is_simulated() ? 500 : 1 << 16);
+    }
+  }
+}
+
+TEST_P(Numerics, WideIntegersTakeAnyExponent) {
+  for (const DType dtype : {DType::int32, DType::int64}) {
+    for (const int most : {2, 7, most_exponent(dtype)}) {
+      const auto draw = [&]() -> Operands { return {whole(-9, 9), std::round(scattered(most))}; };
+      check(pow, dtype, 0, draw, 600);
     }
   }
 }
