@@ -127,16 +127,23 @@ HWY_INLINE void in_groups(Index count, const Body& body) {
 template <class T>
 inline constexpr int kWidth = static_cast<int>(hn::MaxLanes(hn::ScalableTag<T>()));
 
-template <class T>
+/// A `Length` other than 0 is that of lines which adjoin. Their addresses then need no registers.
+template <class T, int Length = 0>
 void transpose_wide(const std::byte* from, std::byte* to, const Plane& plane, Lookahead& shared) {
   LocalLookahead ahead(shared);
   const Transposition<T> t(from, to, plane);
+  const Index pitch = Length > 0 ? Length : t.from_pitch;
   in_groups<kLanes<T>>(t.columns, [&](Index at) SHOAL_INLINE_LAMBDA {
-    read_across<T>(lines_from(t.from + at * t.from_pitch, t.from_pitch, kLanes<T>), t.rows,
-                   [&](Index row, Vec<T> values) SHOAL_INLINE_LAMBDA {
-                     hn::StoreU(values, Tag<T>(), t.to + row * t.to_pitch + at);
-                     ahead.tick();
-                   });
+    const Lines<const T> lines = lines_from(t.from + at * pitch, pitch, kLanes<T>);
+    const auto write = [&](Index row, Vec<T> values) SHOAL_INLINE_LAMBDA {
+      hn::StoreU(values, Tag<T>(), t.to + row * t.to_pitch + at);
+      ahead.tick();
+    };
+    if constexpr (Length > 0) {
+      read_across<T>(lines, Fixed<Length>(), write);
+    } else {
+      read_across<T>(lines, t.rows, write);
+    }
   });
 }
 
@@ -153,26 +160,26 @@ void transpose_tall(const std::byte* from, std::byte* to, const Plane& plane, Lo
   });
 }
 
-constexpr int kByteSquare = 16;
-
+/// In squares of Side by Side.
+template <int Side>
 void transpose_bytes(const std::byte* from, std::byte* to, const Plane& plane, Lookahead& shared) {
   LocalLookahead ahead(shared);
   const Transposition<std::uint8_t> t(from, to, plane);
-  const hn::Full128<std::uint8_t> d;
-  in_groups<kByteSquare>(t.columns, [&](Index column) SHOAL_INLINE_LAMBDA {
-    in_groups<kByteSquare>(t.rows, [&](Index row) SHOAL_INLINE_LAMBDA {
-      std::array<hn::Vec<decltype(d)>, kByteSquare> v;
-      repeat(0, Fixed<kByteSquare>(), [&](int i) SHOAL_INLINE_LAMBDA {
+  const hn::FixedTag<std::uint8_t, Side> d;
+  in_groups<Side>(t.columns, [&](Index column) SHOAL_INLINE_LAMBDA {
+    in_groups<Side>(t.rows, [&](Index row) SHOAL_INLINE_LAMBDA {
+      std::array<hn::Vec<decltype(d)>, Side> v;
+      repeat(0, Fixed<Side>(), [&](int i) SHOAL_INLINE_LAMBDA {
         v[i] = hn::LoadU(d, t.from + (column + i) * t.from_pitch + row);
       });
-      repeat(0, Fixed<4>(), [&](int) SHOAL_INLINE_LAMBDA {
+      repeat(0, Fixed<std::countr_zero(unsigned{Side})>(), [&](int) SHOAL_INLINE_LAMBDA {
         const auto old = v;
-        repeat(0, Fixed<kByteSquare / 2>(), [&](int i) SHOAL_INLINE_LAMBDA {
-          v[2 * i] = hn::InterleaveLower(d, old[i], old[i + kByteSquare / 2]);
-          v[2 * i + 1] = hn::InterleaveUpper(d, old[i], old[i + kByteSquare / 2]);
+        repeat(0, Fixed<Side / 2>(), [&](int i) SHOAL_INLINE_LAMBDA {
+          v[2 * i] = hn::InterleaveLower(d, old[i], old[i + Side / 2]);
+          v[2 * i + 1] = hn::InterleaveUpper(d, old[i], old[i + Side / 2]);
         });
       });
-      repeat(0, Fixed<kByteSquare>(), [&](int i) SHOAL_INLINE_LAMBDA {
+      repeat(0, Fixed<Side>(), [&](int i) SHOAL_INLINE_LAMBDA {
         hn::StoreU(v[i], d, t.to + (row + i) * t.to_pitch + column);
         if (i % 4 == 0) ahead.tick();
       });
@@ -235,9 +242,17 @@ Move::Kernel transposer(const Plane& plane) {
     return std::array{deinterleave<T, 2>, deinterleave<T, 3>, deinterleave<T, 4>}[from_pitch - 2];
   }
   if constexpr (sizeof(T) == 1) {
-    return std::min(rows.extent, columns.extent) >= kByteSquare ? transpose_bytes : nullptr;
+    const Index side = std::min(rows.extent, columns.extent);
+    if (side >= 16) return transpose_bytes<16>;
+    return side >= 8 ? transpose_bytes<8> : nullptr;
   } else {
-    if (columns.extent >= kWidth<T>) return transpose_wide<T>;
+    if (columns.extent >= kWidth<T>) {
+      constexpr int kLongest = 16;
+      if (from_pitch != rows.extent || from_pitch > kLongest) return transpose_wide<T>;
+      return with_fixed<kLongest>(static_cast<int>(from_pitch), [](auto length) -> Move::Kernel {
+        return transpose_wide<T, (length > 4 ? length() : 0)>;
+      });
+    }
     return rows.extent >= kWidth<T> ? transpose_tall<T> : nullptr;
   }
 }

@@ -27,6 +27,8 @@ constexpr Index kLaneBytes = 256;
 constexpr Index kLongRunBytes = 2048;
 constexpr Index kFewRows = 16;
 
+constexpr Index kShortBytes = 512;
+
 /// How a job is cut. Each tile of `columns` meets each tile of `rows`.
 struct Plan {
   Plan(const Context& ctx, const Job& of)
@@ -36,14 +38,19 @@ struct Plan {
         columns(of.kept),
         rows(of.reduced) {
     const Nest::Axis& reduced = job.reduced.axes[0];
-    has_runs = reduced.strides[Job::kIn] == 1 && reduced.extent >= loops.shortest_run;
+    const Index bytes = job.reduced.count() * loops.input_size;
+    // Sums that keep their rounding errors are slow to fold, so longer runs of them are transposed.
+    const bool is_short =
+        loops.parts > 1 && bytes < kShortBytes && job.kept.count() >= loops.shortest_run;
+    has_runs = reduced.strides[Job::kIn] == 1 && reduced.extent >= loops.shortest_run && !is_short;
     if (has_runs) {
       cut_runs(job.kept.axes[0], reduced, loops.input_size);
     } else {
       cut_rows(job.kept.axes[0], reduced, loops.input_size);
     }
     if (job.reduced.count() > 0) row_tiles = rows.count();
-    has_few_rows = !has_runs && row_tiles == 1 && abreast == 1 && job.reduced.count() <= kFewRows;
+    has_few_rows =
+        !has_runs && row_tiles == 1 && abreast == 1 && (gathers || job.reduced.count() <= kFewRows);
   }
 
   /// These take the densest axis of each kind, and the size of a value.
@@ -61,9 +68,17 @@ struct Plan {
     const bool rows_adjoin =
         reduced.strides[Job::kIn] == run && run * reduced.extent * size >= kLongRunBytes;
     gathers = job.reads_states || !(rows_adjoin || run * size >= kLaneBytes / 2);
-    if (gathers) {
+    const bool takes_all = gathers && job.kept.count() >= loops.shortest_run &&
+                           terms * size * loops.shortest_run <= kGatherBytes;
+    if (takes_all) {
+      // In small tiles, the prefetch pauses only briefly.
+      constexpr Index kSmallTileBytes = 6 << 10;
+      const auto fitting = static_cast<Index>(
+          std::bit_floor<std::size_t>(kSmallTileBytes / std::max<Index>(terms * size, 1)));
+      columns.fill(std::clamp(fitting, loops.shortest_run, 2 * kNarrow));
+    } else if (gathers) {
       // Few columns leave room for long rows, which a transposition reads in whole cache lines.
-      columns.fill(terms * size <= 2 * Index{kCacheLine} ? kNarrow : kNarrow / 2);
+      columns.fill(kNarrow / 2);
     } else {
       columns.fill(std::min(run, terms <= kFewRows ? kNarrow * 8 / size : ReduceLoops::kMaxLanes));
     }
@@ -72,7 +87,7 @@ struct Plan {
     const Index row_bytes = width * size;
     rows.fill(gathers ? kGatherBytes / row_bytes
                       : std::min(reduced.extent, kTileBytes / row_bytes));
-    if (!(gathers || rows_adjoin) || terms * row_bytes < kLongRunBytes ||
+    if (takes_all || !(gathers || rows_adjoin) || terms * row_bytes < kLongRunBytes ||
         row_bytes >= 2 * kLaneBytes)
       return;
     // A multiple of the vector width, whatever the number of columns.
@@ -91,7 +106,7 @@ struct Plan {
   Index row_tiles = 0;
   /// Whether each result has long contiguous runs of values, which then need no rows.
   bool has_runs = false;
-  /// Whether all rows are one tile, and so few that the states stay in registers.
+  /// Whether all rows are one tile, over which the states stay in registers.
   bool has_few_rows = false;
   /// Whether values are first copied to packed rows.
   bool gathers = false;
@@ -181,9 +196,9 @@ class Worker {
     }
     gather(columns, 0, loops_.input_size)(values, buffer_.data());
     // Short rows usually lie end to end, so a tile of them is a stretch as long as its copy.
-    const auto ahead =
-        static_cast<Index>(reinterpret_cast<std::uintptr_t>(values) + 2 * kStreamDistance -
-                           reinterpret_cast<std::uintptr_t>(buffer_.data()));
+    const auto ahead = static_cast<Index>(
+        reinterpret_cast<std::uintptr_t>(values) + rows * columns.count * loops_.input_size +
+        2 * kStreamDistance - reinterpret_cast<std::uintptr_t>(buffer_.data()));
     loops_.start_rows(states_.data(), columns.count, buffer_.data(), rows, columns.count, ahead);
   }
 

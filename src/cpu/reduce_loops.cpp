@@ -55,8 +55,58 @@ HWY_INLINE typename A::Part reduce_bytes(const typename A::Input* run, Index len
 
 /// What stands in for an accumulator while it is in registers. settle() gives the state of A.
 template <class A>
-struct Working : A {
+struct Plain : A {
   static HWY_INLINE typename A::State settle(const typename A::State& state) { return state; }
+};
+
+/// A quicker stand-in. If it has holds(), and that is false, the values are read again by Plain.
+template <class A>
+struct Working : Plain<A> {};
+
+template <class W>
+concept MayFail = requires { W::holds; };
+
+/// No tile has enough bytes to overflow 32 bits, and widening them further takes twice as long.
+template <class A>
+  requires(sizeof(typename A::Input) == 1 && sizeof(typename A::Part) == 8)
+struct Working<A> : Accumulator<typename A::Input, std::int32_t, 1, std::int32_t> {
+  static HWY_INLINE void add(std::array<std::int32_t, 1>& state, typename A::Input value) {
+    state[0] += value;
+  }
+  static HWY_INLINE typename A::State settle(const std::array<std::int32_t, 1>& state) {
+    return {static_cast<typename A::Part>(state[0])};
+  }
+};
+
+/// Leaves no room for large values. An overflow on the way would have left no finite sum.
+template <>
+struct Working<WideMean<double>> : Accumulator<double, double, 2, double> {
+  static HWY_INLINE void add(State& state, double value) { add_exactly(state[0], state[1], value); }
+  static HWY_INLINE bool holds(const State& state) {
+    return std::fabs(state[0]) + std::fabs(state[1]) < WideMean<double>::kLarge;
+  }
+  static HWY_INLINE std::array<double, 3> settle(const State& state) {
+    return {state[0], state[1], 0};
+  }
+};
+
+/// Leaves no room for large values, and drops small ones. The third part is their plain sum.
+template <>
+struct Working<WideNorm> : Accumulator<double, double, 3, double> {
+  static HWY_INLINE void add(State& state, double value) {
+    const double size = std::fabs(value);
+    const double small = only_if(size < 1 / WideNorm::kLarge, size);
+    const double rest = unless_taken(small, size);
+    add_exactly(state[0], state[1], rest * rest);
+    state[2] += small;
+  }
+  static HWY_INLINE bool holds(const State& state) {
+    return (state[0] < WideNorm::kLarge * WideNorm::kLarge) &
+           ((state[0] > 2 * WideNorm::kOutweighsSmall) | (state[2] == 0));
+  }
+  static HWY_INLINE std::array<double, 4> settle(const State& state) {
+    return {state[0], state[1], 0, 0};
+  }
 };
 
 /// Comparing floats with a care for NaN and -0 takes many steps, so each is ranked as an integer.
@@ -83,6 +133,8 @@ struct Working<Extreme<T, Greatest>> : Extreme<hwy::MakeSigned<T>, Greatest> {
 template <class W, int Count>
 struct Bank {
   using State = typename W::State;
+  /// As wide as the inputs, since the narrowest type in a loop sets the width of its vectors.
+  using Place = std::conditional_t<sizeof(typename W::Input) == 8, Index, int>;
 
   [[nodiscard]] HWY_INLINE State get(Index i) const {
     State state;
@@ -95,25 +147,32 @@ struct Bank {
   }
 
   HWY_INLINE void reset() {
-    for (auto& part : parts) part.fill(W::kInitial);
+    update([](State& state, auto) HWY_ATTR { state.fill(W::kInitial); });
   }
 
-  /// Calls change(state, i) on each of the first Some.
+  /// Calls change(state, i) on each of the first Some. Each inner loop becomes straight code on one
+  /// vector of inputs. A loop that remained would keep the bank in memory.
   template <int Some = Count, class Change>
   HWY_INLINE void update(const Change& change) {
-    SHOAL_INDEPENDENT_ITERATIONS
+    constexpr int kBytes =
+        HWY_TARGET == HWY_SCALAR ? 128 : hn::MaxLanes(hn::ScalableTag<std::uint8_t>());
+    constexpr int kStep = std::min<int>(Some, kBytes / sizeof(typename W::Input));
+#pragma GCC unroll 8
+    for (Place first = 0; first < Some; first += kStep) {
+      SHOAL_INDEPENDENT_ITERATIONS
 #pragma GCC unroll 1
-    for (int i = 0; i < Some; ++i) {
-      State state = get(i);
-      change(state, i);
-      set(i, state);
+      for (Place lane = 0; lane < kStep; ++lane) {
+        State state = get(first + lane);
+        change(state, first + lane);
+        set(first + lane, state);
+      }
     }
   }
 
   /// Merges all into the first.
   template <int Half = Count / 2>
   HWY_INLINE void fold() {
-    update<Half>([&](State& state, int i) HWY_ATTR { W::merge(state, get(i + Half)); });
+    update<Half>([&](State& state, auto i) HWY_ATTR { W::merge(state, get(i + Half)); });
     if constexpr (Half > 1) fold<Half / 2>();
   }
 
@@ -128,8 +187,7 @@ struct Loops {
   static constexpr Index kPitch = ReduceLoops::kPitch;
   /// The accumulators that share a run. They stay in registers.
   static constexpr int kAbreast = sizeof(Input) == 1 ? 64 : 128 / sizeof(Input);
-  using W = Working<A>;
-  using Held = typename W::State;
+
   static constexpr auto kNothing = static_cast<Input>(A::kInitial);
 
   static HWY_INLINE State load(const void* states, Index lane) {
@@ -197,14 +255,16 @@ struct Loops {
     store(state, states, lane);
   }
 
+  template <class W>
   static HWY_INLINE State reduce_run(const Input* run, Index length) {
+    using Held = typename W::State;
     Bank<W, kAbreast> all;
     // The first vectors overlap the next, so that the rest are whole. The overlap counts as
     // nothing.
-    const auto head = static_cast<int>((length - 1) % kAbreast + 1);
+    const auto head = static_cast<typename decltype(all)::Place>((length - 1) % kAbreast + 1);
     prefetch_ahead<kAbreast * sizeof(Input), Cache::l1>(run);
     all.reset();
-    all.update([&](Held& state, int i) HWY_ATTR {
+    all.update([&](Held& state, auto i) HWY_ATTR {
       const Input value = run[i];
       W::add(state, i < head ? value : kNothing);
     });
@@ -213,7 +273,7 @@ struct Loops {
       // Each comparison waits for the one before, so pairs are compared on the side.
       for (; at + 2 * kAbreast <= length; at += 2 * kAbreast) {
         prefetch_ahead<2 * kAbreast * sizeof(Input), Cache::l1>(run + at);
-        all.update([&](Held& state, int i) HWY_ATTR {
+        all.update([&](Held& state, auto i) HWY_ATTR {
           Held pair{W::kInitial};
           W::add(pair, run[at + i]);
           W::add(pair, run[at + kAbreast + i]);
@@ -223,9 +283,13 @@ struct Loops {
     }
     for (; at < length; at += kAbreast) {
       prefetch_ahead<kAbreast * sizeof(Input), Cache::l1>(run + at);
-      all.update([&](Held& state, int i) HWY_ATTR { W::add(state, run[at + i]); });
+      all.update([&](Held& state, auto i) HWY_ATTR { W::add(state, run[at + i]); });
     }
     all.fold();
+    if constexpr (MayFail<W>) {
+      if (!W::holds(all.get(0))) [[unlikely]]
+        return reduce_run<Plain<A>>(run, length);
+    }
     return W::settle(all.get(0));
   }
 
@@ -236,8 +300,31 @@ struct Loops {
       if constexpr (sizeof(Input) == 1 && HWY_TARGET != HWY_SCALAR) {
         merge_into(states, lane, {reduce_bytes<A>(first + lane * stride, length)});
       } else {
-        merge_into(states, lane, reduce_run(first + lane * stride, length));
+        merge_into(states, lane, reduce_run<Working<A>>(first + lane * stride, length));
       }
+    }
+  }
+
+  /// For kAbreast lanes.
+  template <class W>
+  static HWY_INLINE void start_some(void* states, const Input* values, Index rows, Index stride,
+                                    Index ahead) {
+    using Held = typename W::State;
+    Bank<W, kAbreast> all;
+    all.reset();
+    for (Index row = 0; row < rows; ++row) {
+      const Input* const some = values + row * stride;
+      for (std::size_t at = 0; at < kAbreast * sizeof(Input); at += kCacheLine) {
+        prefetch_line<Cache::l1>(reinterpret_cast<std::uintptr_t>(some) + ahead + at);
+      }
+      all.update([&](Held& state, auto i) HWY_ATTR { W::add(state, some[i]); });
+    }
+    all.update([&](Held& state, auto i) HWY_ATTR { store(W::settle(state), states, i); });
+    if constexpr (MayFail<W>) {
+      std::uint64_t misses = 0;
+      all.update([&](Held& state, auto) HWY_ATTR { misses |= W::holds(state) ? 0 : 1; });
+      if (misses != 0) [[unlikely]]
+        start_some<Plain<A>>(states, values, rows, stride, ahead);
     }
   }
 
@@ -245,16 +332,8 @@ struct Loops {
                                           Index stride, Index ahead) {
     for (Index lane = 0; lane < lanes; lane += kAbreast) {
       const Index start = std::min(lane, lanes - kAbreast);  // The last lanes overlap the others.
-      Bank<W, kAbreast> all;
-      all.reset();
-      for (Index row = 0; row < rows; ++row) {
-        const Input* const some = static_cast<const Input*>(values) + row * stride + start;
-        for (std::size_t at = 0; at < kAbreast * sizeof(Input); at += kCacheLine) {
-          prefetch_line<Cache::l1>(reinterpret_cast<std::uintptr_t>(some) + ahead + at);
-        }
-        all.update([&](Held& state, int i) HWY_ATTR { W::add(state, some[i]); });
-      }
-      all.update([&](Held& state, int i) HWY_ATTR { store(W::settle(state), states, start + i); });
+      start_some<Working<A>>(static_cast<Part*>(states) + start,
+                             static_cast<const Input*>(values) + start, rows, stride, ahead);
     }
   }
 

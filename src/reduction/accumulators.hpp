@@ -35,6 +35,15 @@ SHOAL_HOST_DEVICE inline double unless_taken(double taken, double value) {
   return bits_as<double>(bits_as<std::uint64_t>(value) ^ bits_as<std::uint64_t>(taken));
 }
 
+/// What a cast gives, which AVX2 has for one value at a time only. Each half of the integer is the
+/// fraction of a double, and only their sum rounds.
+SHOAL_HOST_DEVICE inline double nearest_double(std::int64_t value) {
+  const auto bits = static_cast<std::uint64_t>(value);
+  const auto high = bits_as<double>(bits >> 32 ^ bits_as<std::uint64_t>(0x1p84 + 0x1p63));
+  const auto low = bits_as<double>((bits & 0xffffffff) | bits_as<std::uint64_t>(0x1p52));
+  return (high - (0x1p84 + 0x1p63 + 0x1p52)) + low;
+}
+
 template <class T, class P, int Parts, class R>
 struct Accumulator {
   using Input = T;
@@ -80,11 +89,14 @@ struct WideMean : Accumulator<T, double, 3, double> {
   static constexpr double kShrink = 0x1p-64;
 
   SHOAL_HOST_DEVICE static void add(State& state, T input) {
-    // Adding zero keeps GCC from loading the value again for each use.
-    const double value = static_cast<double>(input) + 0;
-    const double large = only_if(std::fabs(value) > kLarge, value);
-    add_exactly(state[0], state[1], unless_taken(large, value));
-    state[2] += large * kShrink;
+    if constexpr (std::is_integral_v<T>) {
+      add_exactly(state[0], state[1], nearest_double(input));
+    } else {
+      const double value = input + 0;  // This keeps GCC from loading it again for each use.
+      const double large = only_if(std::fabs(value) > kLarge, value);
+      add_exactly(state[0], state[1], unless_taken(large, value));
+      state[2] += large * kShrink;
+    }
   }
   static constexpr double finish(const State& state, double divisor) {
     const bool is_large = state[2] != 0;
@@ -104,6 +116,7 @@ struct WideNorm : Accumulator<double, double, 4, double> {
   static constexpr double kLarge = 0x1p480;
   static constexpr double kGrow = 0x1p600;
   static constexpr double kShrink = 1 / kGrow;
+  static constexpr double kOutweighsSmall = 0x1p-800;
 
   SHOAL_HOST_DEVICE static void add(State& state, double value) {
     const double size = std::fabs(value);
@@ -115,7 +128,6 @@ struct WideNorm : Accumulator<double, double, 4, double> {
     state[3] += (small * kGrow) * (small * kGrow);
   }
   SHOAL_HOST_DEVICE static double finish(const State& state, double) {
-    constexpr double kOutweighsSmall = 0x1p-800;
     const double middling = state[0] + state[1];
     const bool is_large = state[2] != 0;
     const bool is_small = middling < kOutweighsSmall;

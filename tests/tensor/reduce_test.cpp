@@ -202,6 +202,49 @@ TEST_P(Reduce, NothingOverflowsOrUnderflowsOnTheWay) {
   EXPECT_EQ(of(mean, int64, Values(4, 0x1p62)), 0x1p62L);
 }
 
+TEST_P(Reduce, OneExtremeRowAmongOrdinaryOnes) {
+  const Wide largest = range_of(float64).second;
+  for (const Index length : {3, 22, 63, 150}) {
+    constexpr Index kRows = 41;
+    const auto check_row = [&](const Op& op, const Values& start, Wide result) {
+      const Index row = between(0, kRows - 1);
+      Values values(kRows * length, 0);
+      Values expected(kRows, 1);
+      for (Index i = 0; i < kRows; ++i) values[i * length + length - 1] = i == row ? 0 : 1;
+      std::ranges::copy(start, values.begin() + row * length);
+      expected[row] = result;
+      const Held x = packed(float64, {kRows, length}, values);
+      const Tensor y =
+          shoal::apply(ctx(), op, std::array<ConstView, 1>{x}, to_options(ReduceOptions{{1}}))
+              .front();
+      EXPECT_TRUE(match(values_of(y), expected)) << op.name << ' ' << length << ' ' << result;
+    };
+    check_row(sum_op(), {largest, largest, -largest}, largest);
+    check_row(sum_op(), {1, -kInfinity}, -kInfinity);
+    for (const Wide s : {0.0L, 0x1p-1070L, 0x1p-482L, 0x1p-400L, 0x1p478L, 0x1p1020L})
+      check_row(norm_op(), {3 * s, -4 * s}, 5 * s);
+  }
+}
+
+TEST_P(Reduce, ShortRowsOfEveryLength) {
+  for (Index length = 2; length < 68; length += length < 18 ? 1 : 7) {
+    for (const DType dtype : {int8, uint8, float32, float64})
+      check(*reductions().at(between(0, 3)), dtype,
+            Layout(Shape(between(64, is_simulated() ? 70 : 300), length)), {{1}});
+  }
+}
+
+TEST_P(Reduce, AMeanRoundsEachIntegerAsACastDoes) {
+  Values values{-0x1p63L, 0x1p63L - 1, 0x1p53L + 1, 0x1p53L + 3, -0x1p53L - 1, -1, 0, 0x1p32L};
+  while (values.size() < 300) {
+    const Index most = std::numeric_limits<Index>::max() >> between(0, 40);
+    values.emplace_back(static_cast<Wide>(between(-most, most)));
+  }
+  const Held x = packed(int64, {values.size(), 1}, values);
+  for (Value& value : values) value = static_cast<double>(value.real());
+  EXPECT_TRUE(match(values_of(mean(ctx(), x, {.axes = {1}})), values));
+}
+
 TEST_P(Reduce, ShapesAndRefusals) {
   const Held x = held(int8, Layout::column_major({2, 3, 4}), Values(24, 100));
   const Tensor totals = sum(ctx(), x, {.axes = {1}});
