@@ -28,26 +28,6 @@ void check_output(const Op& op, std::string_view name, const View& output, DType
     fail(op.name, "{} has shape {}, but must have shape {}", name, to_string(output.shape()),
          to_string(shape));
   }
-  if (may_overlap_itself(output.layout())) {
-    fail(op.name, "the elements of {} overlap each other: it has shape {} and strides {}", name,
-         to_string(shape), to_string(output.strides()));
-  }
-}
-
-void check_outputs(const Call& call) {
-  const Op& op = call.op;
-  if (call.outputs.size() != op.outputs.size()) {
-    fail(op.name, "has {} output{}, but got {}", op.outputs.size(),
-         op.outputs.size() == 1 ? "" : "s", call.outputs.size());
-  }
-  for (int i = 0; i < std::ssize(op.outputs); ++i) {
-    check_output(op, op.outputs[i].name, call.outputs[i], call.geometry.output_dtypes[i],
-                 call.geometry.output_shape(i));
-  }
-  if (call.options.status) {
-    if (!op.reports_status) fail(op.name, "cannot fail for a matrix, so it takes no status");
-    check_output(op, "status", *call.options.status, DType::int32, call.geometry.batch);
-  }
 }
 
 void check_pointer(const Context& ctx, std::string_view op, std::string_view name,
@@ -70,11 +50,20 @@ void check_pointer(const Context& ctx, std::string_view op, std::string_view nam
   }
 }
 
+void check_writable(const Context& ctx, std::string_view op, std::string_view name,
+                    const ConstView& written) {
+  if (may_overlap_itself(written.layout())) {
+    fail(op, "the elements of {} overlap each other: it has shape {} and strides {}", name,
+         to_string(written.shape()), to_string(written.strides()));
+  }
+  check_pointer(ctx, op, name, written);
+}
+
 /// Checks something that is written against the inputs and the first `earlier` outputs.
 void check_written(const Call& call, const OperandSpec& spec, const ConstView& written,
                    std::size_t earlier) {
   const Op& op = call.op;
-  check_pointer(call.ctx, call.op.name, spec.name, written);
+  check_writable(call.ctx, op.name, spec.name, written);
   for (int i = 0; i < std::ssize(call.inputs); ++i) {
     // Where there are no core axes, each element is read before its own result is written.
     const bool in_place = spec.in_place_of == i || (spec.in_place_of && spec.axes.empty() &&
@@ -92,33 +81,11 @@ void check_written(const Call& call, const OperandSpec& spec, const ConstView& w
   }
 }
 
-void check_memory(const Call& call) {
-  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-    const OperandSpec& spec = call.op.inputs[i];
-    check_pointer(call.ctx, call.op.name, spec.name, call.inputs[i], spec.may_be_host_scalar);
-  }
-  for (std::size_t i = 0; i < call.outputs.size(); ++i) {
-    check_written(call, call.op.outputs[i], call.outputs[i], i);
-  }
-  if (call.options.status) {
-    check_written(call, {"status", ""}, *call.options.status, call.outputs.size());
-  }
-}
-
 std::byte* check_and_acquire_workspace(Context& ctx, const Call& call) {
   check_outputs(call);
   check_memory(call);
   if (call.geometry.batch.count() == 0) return nullptr;
-  const std::size_t bytes = kernel_for(ctx, call.op).workspace_size(call);
-  std::byte* const workspace = ctx.acquire_workspace(call.op.name, bytes);
-  if (ctx.has_supplied_workspace()) {
-    const ConstView used(workspace, DType::uint8, Layout(Shape(bytes)), ctx.device());
-    check_written(call, {"the workspace", ""}, used, call.outputs.size());
-    if (call.options.status && may_overlap(*call.options.status, used)) {
-      fail(call.op.name, "the workspace overlaps status");
-    }
-  }
-  return workspace;
+  return checked_workspace(ctx, call, kernel_for(ctx, call.op).workspace_size(call));
 }
 
 /// The first input's strides, on the axes of an output. An elementwise op follows its largest
@@ -149,13 +116,50 @@ Strides order_of_input(const Op& op, std::span<const ConstView> inputs, const Op
 
 }  // namespace
 
+void check_outputs(const Call& call) {
+  const Op& op = call.op;
+  if (call.outputs.size() != op.outputs.size()) {
+    fail(op.name, "has {} output{}, but got {}", op.outputs.size(),
+         op.outputs.size() == 1 ? "" : "s", call.outputs.size());
+  }
+  for (int i = 0; i < std::ssize(op.outputs); ++i) {
+    check_output(op, op.outputs[i].name, call.outputs[i], call.geometry.output_dtypes[i],
+                 call.geometry.output_shape(i));
+  }
+  if (call.options.status) {
+    if (!op.reports_status) fail(op.name, "cannot fail for a matrix, so it takes no status");
+    check_output(op, "status", *call.options.status, DType::int32, call.geometry.batch);
+  }
+}
+
+void check_memory(const Call& call) {
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const OperandSpec& spec = call.op.inputs[i];
+    check_pointer(call.ctx, call.op.name, spec.name, call.inputs[i], spec.may_be_host_scalar);
+  }
+  for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+    check_written(call, call.op.outputs[i], call.outputs[i], i);
+  }
+  if (call.options.status) {
+    check_written(call, {"status", ""}, *call.options.status, call.outputs.size());
+  }
+}
+
+std::byte* checked_workspace(Context& ctx, const Call& call, std::size_t bytes) {
+  std::byte* const workspace = ctx.acquire_workspace(call.op.name, bytes);
+  if (ctx.has_supplied_workspace()) {
+    const ConstView used(workspace, DType::uint8, Layout(Shape(bytes)), ctx.device());
+    check_written(call, {"the workspace", ""}, used, call.outputs.size());
+    if (call.options.status && may_overlap(*call.options.status, used)) {
+      fail(call.op.name, "the workspace overlaps status");
+    }
+  }
+  return workspace;
+}
+
 void check_destination(const Context& ctx, std::string_view op, const View& out,
                        const ConstView* source) {
-  check_pointer(ctx, op, "the output", out);
-  if (may_overlap_itself(out.layout())) {
-    fail(op, "the output's elements overlap: it has shape {} and strides {}",
-         to_string(out.shape()), to_string(out.strides()));
-  }
+  check_writable(ctx, op, "the output", out);
   if (source == nullptr) return;
   check_pointer(ctx, op, "the input", *source);
   if (may_overlap(*source, out)) fail(op, "the output overlaps the input");

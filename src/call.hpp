@@ -56,6 +56,12 @@ Geometry match_signature(const Op& op, std::span<const Argument> inputs,
 /// Names the inputs as the op does.
 SmallVector<Argument, kMaxOperands> arguments_of(const Op& op, std::span<const ConstView> inputs);
 
+// The steps of apply(), for calls that an op cannot describe in full. The first checks dtypes and
+// shapes, and the others only addresses and overlap.
+void check_outputs(const Call& call);
+void check_memory(const Call& call);
+std::byte* checked_workspace(Context& ctx, const Call& call, std::size_t bytes);
+
 /// The checks of memory that apply() makes, for work that is not an op.
 void check_destination(const Context& ctx, std::string_view op, const View& out,
                        const ConstView* source = nullptr);

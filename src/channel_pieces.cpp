@@ -144,12 +144,16 @@ void for_each_piece(Context& ctx, std::string_view op, std::span<const ConstChan
          View(const_cast<void*>(to.data()), to.dtype(), to.layout(), to.device()));
   });
 
-  if (!has_padding(output)) return;
-  const View& storage = output.storage();
+  zero_padding(ctx, output);
+}
+
+void zero_padding(Context& ctx, const ChannelView& operand) {
+  if (!has_padding(operand)) return;
+  const View& storage = operand.storage();
+  const Index channels = operand.shape()[1];
   const Index block = storage.shape().back();
-  const View padding = storage.slice(1, shape[1] / block, storage.shape()[1])
-                           .slice(storage.rank() - 1, shape[1] % block, block);
-  fill(ctx, padding, 0);
+  const View last = storage.slice(1, channels / block, storage.shape()[1]);
+  fill(ctx, last.slice(storage.rank() - 1, channels % block, block), 0);
 }
 
 void copy_pieces(Context& ctx, std::string_view op, const ConstChannelView& from,

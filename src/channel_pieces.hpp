@@ -25,6 +25,9 @@ using PieceWork = std::function<void(std::span<const ConstView> inputs, const Vi
 void for_each_piece(Context& ctx, std::string_view op, std::span<const ConstChannelView> inputs,
                     const ChannelView& output, const PieceWork& work);
 
+/// Zeroes the lanes that pad the last block, if there are any.
+void zero_padding(Context& ctx, const ChannelView& operand);
+
 /// Copies between operands of one shape and dtype, of which at least one is blocked.
 void copy_pieces(Context& ctx, std::string_view op, const ConstChannelView& from,
                  const ChannelView& to);

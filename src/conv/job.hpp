@@ -74,7 +74,9 @@ struct ConvJob {
   bool has_bias = false;
   ConvBlocks x_blocks = {};
   ConvBlocks y_blocks = {};
-  /// A plan's, whose weights are the same in every run.
+  /// Whether it is a plan's, whose weights are the same in every run.
+  bool keeps_weights = false;
+  /// For those. Null while the job is only measured.
   KeptKernels* kept = nullptr;
 
   [[nodiscard]] constexpr Index taps() const { return axes[0].taps * axes[1].taps * axes[2].taps; }

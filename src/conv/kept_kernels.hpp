@@ -13,7 +13,7 @@ namespace shoal {
 class KeptKernels {
  public:
   /// All that a kernel depends on besides the plan.
-  using Key = std::array<Index, 14>;
+  using Key = std::array<Index, 15>;
 
   /// `make` returns a shared_ptr, which may be null, and is called only once for a key.
   template <class Kernel, class Make>

@@ -1,10 +1,9 @@
 #include "src/conv/operands.hpp"
 
-#include "shoal/convert.hpp"
 #include "src/call.hpp"
+#include "src/channel_pieces.hpp"
 #include "src/conv/shapes.hpp"
 #include "src/fail.hpp"
-#include "src/overlap.hpp"
 
 namespace shoal {
 namespace {
@@ -30,7 +29,7 @@ ConvBlocks blocks_of(const ConstChannelView& operand) {
 }
 
 /// Stands for an operand where only its dtype and shape count.
-ConstView model_of(const ConstChannelView& operand) {
+View model_of(const ConstChannelView& operand) {
   return {nullptr, operand.dtype(), Layout(operand.shape())};
 }
 
@@ -56,18 +55,17 @@ ConvJob conv_job(const ConstChannelView& x, const ConstView& w, const ConstChann
   return job;
 }
 
-ConvJob checked_conv_job(const ConstChannelView& x, const ConstView& w, const ConstChannelView& y,
-                         const ConvOptions& options) {
+ConvJob checked_conv_job(const Context& ctx, const ConstChannelView& x, const ConstView& w,
+                         const ConstChannelView& y, const ConvOptions& options) {
   if (options.channels_last && (x.is_blocked() || y.is_blocked())) {
     fail(kOp, "channels_last is set, but a blocked operand is (batch, channels, spatial axes...)");
   }
-  const Shape shape = with_inputs(model_of(x), w, options, [&](auto inputs) {
-    return describe(conv_op(), inputs, to_options(options)).output_shape(0);
+  with_inputs(model_of(x), w, options, [&](auto inputs) {
+    const Options values = to_options(options);
+    const View model = model_of(y);
+    check_outputs(
+        {conv_op(), ctx, inputs, {&model, 1}, values, describe(conv_op(), inputs, values)});
   });
-  if (y.dtype() != x.dtype() || y.shape() != shape) {
-    fail(kOp, "y is {} {}, but must be {} {}", name_of(y.dtype()), to_string(y.shape()),
-         name_of(x.dtype()), to_string(shape));
-  }
   return conv_job(x, w, y, options);
 }
 
@@ -79,28 +77,19 @@ std::size_t conv_workspace_size(const Context& ctx, const ConvJob& job) {
 
 void convolve(Context& ctx, const ConstChannelView& x, const ConstView& w, const ChannelView& y,
               const ConvOptions& options, KeptKernels* kept) {
-  ConvJob job = checked_conv_job(x, w, y, options);
+  ConvJob job = checked_conv_job(ctx, x, w, y, options);
   job.kept = kept;
-  const View& out = y.storage();
-  const std::array inputs{x.storage(), w, options.bias.value_or(w)};
-  for (const ConstView& input : inputs) check_destination(ctx, kOp, out, &input);
-  if (out.count() == 0) return;
-  const std::size_t bytes = conv_workspace_size(ctx, job);
-  std::byte* const workspace = ctx.acquire_workspace(kOp, bytes);
-  const ConstView used(workspace, DType::uint8, Layout(Shape(bytes)), ctx.device());
-  for (const ConstView& operand : {inputs[0], inputs[1], inputs[2], ConstView(out)}) {
-    if (may_overlap(operand, used)) fail(kOp, "the workspace overlaps an operand");
-  }
-  if (ctx.device().kind == DeviceKind::cpu) {
-    cpu::run(ctx, job, workspace);
-  } else {
-    cuda::run(ctx, job, workspace);
-  }
-  const Index block = job.y_blocks.size;
-  if (const Index filters = w.shape()[0]; block > 0 && filters % block != 0) {
-    const View last = out.slice(1, filters / block, out.shape()[1]);
-    fill(ctx, last.slice(out.rank() - 1, filters % block, block), 0);
-  }
+  job.keeps_weights = kept != nullptr;
+  with_inputs(x.storage(), w, options, [&](auto inputs) {
+    const Options values = {};
+    const Geometry geometry = {};
+    const Call call{conv_op(), ctx, inputs, {&y.storage(), 1}, values, geometry};
+    check_memory(call);
+    if (y.storage().count() == 0) return;
+    const auto run = ctx.device().kind == DeviceKind::cpu ? cpu::run : cuda::run;
+    run(ctx, job, checked_workspace(ctx, call, conv_workspace_size(ctx, job)));
+  });
+  zero_padding(ctx, y);
 }
 
 }  // namespace shoal

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "src/call.hpp"
@@ -63,8 +64,11 @@ std::size_t ConvPlan::workspace_size(const Context& ctx, const ConstChannelView&
                                      const ConstChannelView& y) const {
   const ConstView w(nullptr, dtype_, weights_);
   check(x, w);
+  ConvJob job = checked_conv_job(ctx, x, w, y, options_);
+  const std::size_t with_weights_passed = conv_workspace_size(ctx, job);
+  job.keeps_weights = true;
   return Context::padded_workspace_size(
-      conv_workspace_size(ctx, checked_conv_job(x, w, y, options_)));
+      std::max(with_weights_passed, conv_workspace_size(ctx, job)));
 }
 
 void ConvPlan::run(Context& ctx, const ConstChannelView& x, const ConstView& w,

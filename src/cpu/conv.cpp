@@ -32,6 +32,16 @@ ConvJob with_long_rows(ConvJob job) {
   return job;
 }
 
+/// With an interleaved batch as the last spatial axis. The first must be unused.
+ConvJob with_batch_as_rows(ConvJob job) {
+  job.axes = {job.axes[1], job.axes[2], {job.batch, job.batch}};
+  job.batch = 1;
+  for (Indices* of : {&job.x_strides, &job.y_strides}) *of = {0, (*of)[1], (*of)[3], (*of)[4], 1};
+  const Indices w = job.w_strides;
+  job.w_strides = {w[0], w[1], w[3], w[4], 0};
+  return job;
+}
+
 /// The share of the lanes that do useful work, in vectors that cover `width` elements.
 double vector_fill(const Context& ctx, const ConvJob& job, Index width) {
   const Index lanes = stencil_kernel(ctx.instruction_set(), job.dtype).lanes;
@@ -39,7 +49,12 @@ double vector_fill(const Context& ctx, const ConvJob& job, Index width) {
 }
 
 double row_fill(const Context& ctx, const ConvJob& job) {
-  return vector_fill(ctx, job, job.axes.back().out);
+  const auto& [deep, high, wide] = job.axes;
+  // Short rows are joined, with the gaps that their halos leave.
+  const Index joined = (high.out - 1) * ceil_div(wide.reach(wide.out), wide.stride) + wide.out;
+  return std::max(vector_fill(ctx, job, wide.out), vector_fill(ctx, job, joined) *
+                                                       static_cast<double>(high.out * wide.out) /
+                                                       static_cast<double>(joined));
 }
 
 /// From here on the direct kernel outruns BLAS, which has to copy patches.
@@ -50,20 +65,39 @@ bool has_filters_innermost(const ConvJob& job) {
          (job.inputs <= 4 || has_channels_last(job.x_strides));
 }
 
+/// Longer sums hide the copies that the other kernels make of an interleaved batch.
+bool suits_vectors_of_images(const Context& ctx, const ConvJob& job) {
+  return job.x_strides[0] == 1 && job.y_strides[0] == 1 && job.axes[0].is_pointwise() &&
+         job.axes[0].in == 1 && (job.has_few_channels() || job.terms() <= 512) &&
+         vector_fill(ctx, job, job.batch) >= kFillToBeatBlas;
+}
+
+/// The other kernels first reorder the weights, which takes as long as the sums of 35 to 110
+/// pixels. The direct one reads them where they lie, but shares out only pixels among threads.
+bool has_too_few_pixels(const Context& ctx, const ConvJob& job) {
+  return !job.keeps_weights && job.batch >= ctx.threads() &&
+         job.batch * job.pixels() <= (job.taps() == 1 ? 256 : 100) &&
+         row_fill(ctx, job) >= kFillToBeatBlas;
+}
+
 std::size_t convolve(const Context& ctx, const ConvJob& given, std::byte* workspace, bool runs) {
+  if (suits_vectors_of_images(ctx, given))
+    return convolve_directly(ctx, with_batch_as_rows(given), workspace, runs);
   const ConvJob job = with_long_rows(given);
   if (const auto bytes = convolve_across_channels(ctx, job, workspace, runs)) return *bytes;
   const bool suits_filters = has_filters_innermost(job) && suits_vectors_of_filters(ctx, job);
-  // After oneDNN, ReLU is a pass of its own, which only long sums hide. But one vector of filters
-  // alone is slower than both passes.
-  const bool fuses_relu = job.relu && job.terms() < 800 &&
-                          job.outputs > stencil_kernel(ctx.instruction_set(), job.dtype).lanes;
+  // After oneDNN, ReLU is a pass of its own, which only long sums hide. But with few vectors of
+  // filters, the direct kernel loses more than that.
+  const Index vectors =
+      ceil_div(job.outputs, stencil_kernel(ctx.instruction_set(), job.dtype).lanes);
+  const bool fuses_relu = job.relu && vectors > 1 && job.terms() < (vectors > 2 ? 800 : 128);
   if (suits_filters && (job.has_few_channels() || fuses_relu))
     return convolve_across_filters(ctx, job, workspace, runs);
   // For a kernel of one tap, transposing to oneDNN's layout and back costs as much as the sums.
   const bool is_one_tap = job.taps() == 1 && job.x_strides[4] == 1 && job.y_strides[4] == 1 &&
                           job.y_blocks.size == 0 && row_fill(ctx, job) >= 0.85;
-  if (job.has_few_channels() || is_one_tap) return convolve_directly(ctx, job, workspace, runs);
+  if (job.has_few_channels() || is_one_tap || has_too_few_pixels(ctx, job))
+    return convolve_directly(ctx, job, workspace, runs);
   if (const auto bytes = convolve_by_onednn(ctx, job, workspace, runs)) return *bytes;
   if (suits_filters) return convolve_across_filters(ctx, job, workspace, runs);
   if (row_fill(ctx, job) >= kFillToBeatBlas) return convolve_directly(ctx, job, workspace, runs);

@@ -43,7 +43,8 @@ struct Direct {
       : job(of),
         set(ctx.instruction_set()),
         kernel(stencil_kernel(set, of.dtype)),
-        weights(of, false, arena),
+        has_weights_last(!of.has_few_channels() && has_channels_last(of.w_strides)),
+        weights(of, has_weights_last, arena),
         offsets(arena.take<Index>(of.terms())) {
     const Index size = job.element_size();
     const bool last = has_channels_last(job.x_strides, job.x_blocks) ||
@@ -54,9 +55,11 @@ struct Direct {
              : 1;
     Index samples = std::max<Index>(job.inputs, 1);
     for (const ConvAxis& axis : job.axes) samples *= std::min(axis.stride, axis.taps);
-    const Index budget = job.axes[0].out > 1 || least_groups > 1 ? 256 << 10 : 64 << 10;
+    // Where the halo is on other axes only, tiles are narrow so as to span more of those.
+    const bool is_flat = job.axes[2].is_pointwise() && job.taps() > 1;
+    const Index budget = job.axes[0].out > 1 || least_groups > 1 || is_flat ? 256 << 10 : 64 << 10;
     tile = spatial_tile(job, std::max<Index>(budget / size / samples / least_groups, 256),
-                        4096 / size);
+                        (is_flat ? 256 : 4096) / size);
     // The kernel takes four vectors at a time, but threads that share an image need even shares.
     const Index vectors = job.batch < ctx.threads() ? 1 : 4;
     tile[4] = std::min(round_up(tile[4], vectors * kernel.lanes), job.axes[2].out);
@@ -72,8 +75,15 @@ struct Direct {
     strip_size = window[1];
     // An odd number of cache lines keeps the channels out of each other's cache sets.
     window[1] = (ceil_div(strip_size * strip_count, kCacheLine / size) | 1) * (kCacheLine / size);
+    // Rows that fill a vector would otherwise go straight to y. A copy costs as much as 24 terms.
+    const Index joined = (tile[3] - 1) * window[3] + tile[4];
+    const Index copy = tile[4] < kernel.lanes ? 0 : 24;
+    joins_rows = round_up(joined, kernel.lanes) * (job.terms() + copy) <=
+                 tile[3] * round_up(tile[4], kernel.lanes) * job.terms();
     const Index fitting = (24 << 10) / (window[1] * std::max(job.inputs, job.outputs) * size);
-    tile[1] = std::clamp(fitting / least_groups * least_groups, least_groups, job.groups);
+    // The kernel then takes a tile's images together, which fills its blocks of vectors.
+    const Index images = joins_rows ? std::min<Index>(job.batch, 8) : 1;
+    tile[1] = std::clamp(fitting / images / least_groups * least_groups, least_groups, job.groups);
     tile[0] = std::clamp<Index>(fitting / tile[1], 1, job.batch);
     window[0] = window[1] * job.inputs * tile[1];
     // Channels that are a multiple of 1 KiB apart would fall in too few sets of the cache. Vectors
@@ -82,14 +92,17 @@ struct Direct {
     reads_x = is_product(job) && (job.pixels() - 1) % tile[4] + 1 >= kernel.lanes &&
               pitch % 1024 != 0 && (pitch % kCacheLine == 0 || job.outputs <= 64);
     if (reads_x) window = job.x_strides;
-    results = buffer_strides(
-        {tile[0], tile[1] * job.outputs, tile[2], tile[3], std::max(tile[4], kernel.lanes)}, false);
+    results = buffer_strides({tile[0], tile[1] * job.outputs, tile[2], joins_rows ? 1 : tile[3],
+                              std::max(joins_rows ? joined : tile[4], kernel.lanes)},
+                             false);
+    if (joins_rows) results[3] = window[3];
   }
 
   void start(const Context& ctx) const {
     weights.fill(ctx);
-    for (Index term = 0; term < job.terms(); ++term) {
-      Index rest = term;
+    const Index channel_step = has_weights_last ? 1 : job.taps();
+    for (Index number = 0; number < job.taps(); ++number) {
+      Index rest = number;
       Index offset = 0;
       Index strip_step = strip_size;
       for (int i = ConvJob::kSpatial - 1; i >= 0; --i) {
@@ -98,7 +111,9 @@ struct Direct {
         strip_step *= strips[i].count;
         rest /= job.axes[i].taps;
       }
-      offsets[term] = offset + rest * window[1];
+      Index* const own = offsets + number * (has_weights_last ? job.inputs : 1);
+      for (Index channel = 0; channel < job.inputs; ++channel)
+        own[channel * channel_step] = offset + channel * window[1];
     }
   }
 
@@ -107,6 +122,8 @@ struct Direct {
   const ConvJob& job;
   InstructionSet set;
   StencilKernel kernel;
+  /// Whether terms go tap by tap, as such weights lie. Few channels keep one order, for their bits.
+  bool has_weights_last;
   PackedWeights weights;
   Index* offsets;
   Indices tile = {};
@@ -118,6 +135,8 @@ struct Direct {
   Indices results = {};
   /// Whether x itself serves as the window.
   bool reads_x = false;
+  /// Whether vectors run on from each row to the next. What they give in between is dropped.
+  bool joins_rows = false;
 };
 
 class Direct::Worker {
@@ -135,21 +154,25 @@ class Direct::Worker {
     const Index size = job_.element_size();
     const std::byte* const window = stage_strips(region);
     const bool writes_y = job_.y_strides[4] == 1 && job_.y_blocks.size == 0 &&
-                          region.count[4] >= method_.kernel.lanes;
+                          region.count[4] >= method_.kernel.lanes && !method_.joins_rows;
     const Indices& to = writes_y ? job_.y_strides : method_.results;
     const Indices& from = method_.window;
     std::byte* out = writes_y ? static_cast<std::byte*>(job_.y) : results_;
     for (int axis = 0; writes_y && axis < ConvJob::kRank; ++axis) {
       out += region.first[axis] * (axis == 1 ? job_.outputs : 1) * to[axis] * size;
     }
-    for (Index image = 0; image < region.count[0]; ++image) {
+    // Joined rows leave the kernel an axis for the images.
+    const int row_axis = method_.joins_rows ? 0 : 3;
+    const Index width =
+        region.count[4] + (method_.joins_rows ? (region.count[3] - 1) * from[3] : 0);
+    for (Index image = 0; image < (method_.joins_rows ? 1 : region.count[0]); ++image) {
       for (Index group = 0; group < region.count[1]; ++group) {
         const Index filter = (region.first[1] + group) * job_.outputs;
         method_.kernel.run(
             {.in = window + (image * from[0] + group * job_.inputs * from[1]) * size,
              .out = out + (image * to[0] + group * job_.outputs * to[1]) * size,
-             .width = std::max(region.count[4], method_.kernel.lanes),
-             .rows = {region.count[3], {to[3], from[3]}},
+             .width = std::max(width, method_.kernel.lanes),
+             .rows = {region.count[row_axis], {to[row_axis], from[row_axis]}},
              .planes = {region.count[2], {to[2], from[2]}},
              .offsets = method_.offsets,
              .terms = job_.terms(),

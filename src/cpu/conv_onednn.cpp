@@ -60,7 +60,7 @@ std::optional<std::size_t> convolve_in_place(const Context& ctx, const ConvJob& 
   ConvJob part = job;
   part.batch = images_at_once(ctx, job);
   const OpenMpThreads threads(ctx.threads());
-  std::optional<OneDnnConv> conv = OneDnnConv::find(ctx, part);
+  std::optional<OneDnnConv> conv = OneDnnConv::find(ctx, job, part);
   if (!conv) return std::nullopt;
   Arena arena(workspace);
   conv->reserve(job, arena);
@@ -114,13 +114,17 @@ Samples samples_of(const ConvAxis& axis, Index outputs, Index first, Index count
 
 /// One tile as a job of its own, whose input is those samples.
 ConvJob tile_job(const ConvJob& job) {
+  // Few groups leave room for whole images, and spread their pixels over more sets of the cache.
+  ConvJob part = job;
+  part.groups = std::min(
+      job.groups, ceil_div<Index>(64, std::max<Index>(std::min(job.inputs, job.outputs), 1)));
+  while (job.groups % part.groups != 0) ++part.groups;
   Index read_per_pixel = job.inputs;
   for (const ConvAxis& axis : job.axes) read_per_pixel *= std::min(axis.stride, axis.reach(1));
   constexpr Index kBudget = 512 << 10;  // Both buffers stay in the L2 cache.
   const Index pixels =
-      std::max<Index>(kBudget / (job.groups * (read_per_pixel + job.outputs) * kSize), 64);
+      std::max<Index>(kBudget / (part.groups * (read_per_pixel + job.outputs) * kSize), 64);
   const Indices tile = cheapest_tile(job, pixels);
-  ConvJob part = job;
   part.batch = even_step(job.batch, pixels / (tile[2] * tile[3] * tile[4]));
   for (int i = 0; i < ConvJob::kSpatial; ++i) {
     const ConvAxis& whole = job.axes[i];
@@ -145,7 +149,7 @@ struct Tiled {
         tile(output_extents(part)),
         window(buffer_strides(input_extents(part), true)),
         results(buffer_strides(tile, true)) {
-    tile[1] = job.groups;
+    tile[1] = part.groups;
     conv.reserve(job, arena);
   }
 
@@ -184,7 +188,7 @@ class Tiled::Worker {
     }
     stage(method_.set, job, region, samples, window, method_.window);
     const OpenMpThreads alone(1);
-    method_.conv.run(window, results_, scratch_);
+    method_.conv.run(window, results_, scratch_, region.first[1]);
     if (job.relu) {
       stencil_kernel(method_.set, job.dtype)
           .rectify(results_, region.count[0] * method_.results[0]);
@@ -199,10 +203,11 @@ class Tiled::Worker {
   std::byte* scratch_;
 };
 
-std::optional<OneDnnConv> find_for_one_thread(const Context& ctx, const ConvJob& part) {
+std::optional<OneDnnConv> find_for_one_thread(const Context& ctx, const ConvJob& job,
+                                              const ConvJob& part) {
   if (!is_small_window(part, input_extents(part))) return std::nullopt;
   const OpenMpThreads alone(1);
-  return OneDnnConv::find(ctx, part);
+  return OneDnnConv::find(ctx, job, part);
 }
 
 }  // namespace
@@ -213,7 +218,7 @@ std::optional<std::size_t> convolve_by_onednn(const Context& ctx, const ConvJob&
   try {
     if (const auto bytes = convolve_in_place(ctx, job, workspace, runs)) return bytes;
     const ConvJob part = tile_job(job);
-    const std::optional<OneDnnConv> conv = find_for_one_thread(ctx, part);
+    const std::optional<OneDnnConv> conv = find_for_one_thread(ctx, job, part);
     if (!conv) return std::nullopt;
     return convolve_by<Tiled>(ctx, job, workspace, runs, part, *conv);
   } catch (const dnnl::error& error) {

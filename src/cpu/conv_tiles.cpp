@@ -172,7 +172,8 @@ std::byte* Window::prepare(const ConvJob& job, const Region& region) {
     const ConvAxis& axis = job.axes[i];
     const Index start = axis.source(region.first[i + 2], 0);
     reads_padding = reads_padding || start < 0 || start + axis.reach(region.count[i + 2]) > axis.in;
-    is_as_before = is_as_before && latest_->first[i + 2] == region.first[i + 2];
+    is_as_before =
+        is_as_before && (axis.is_pointwise() || latest_->first[i + 2] == region.first[i + 2]);
   }
   // The first time always, so that lanes whose results are dropped meet no stray subnormals.
   if (!latest_ || (reads_padding && !is_as_before)) std::memset(data_, 0, bytes_);

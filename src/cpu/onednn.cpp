@@ -60,6 +60,11 @@ dnnl::memory wrap(const Description& description, const void* data) {
   return {description, engine(), const_cast<void*>(data)};
 }
 
+/// One of several such arrays that lie end to end.
+dnnl::memory wrap_nth(const Description& description, const void* first, Index n) {
+  return wrap(description, static_cast<const std::byte*>(first) + n * description.get_size());
+}
+
 /// Whether the weights are best packed with their channels innermost, since they lie that way.
 bool has_weights_last(const ConvJob& job) { return has_channels_last(job.w_strides); }
 
@@ -79,6 +84,7 @@ std::optional<OneDnnConv> OneDnnConv::describe(const ConvJob& job) {
   });
 
   OneDnnConv conv;
+  conv.groups_ = job.groups;
   const int channels = job.groups > 1 ? 2 : 1;
   conv.packed_form_ = packed(weights_dims(job), has_weights_last(job) ? channels : -1);
   dnnl::primitive_attr attributes;
@@ -119,13 +125,14 @@ std::optional<OneDnnConv> OneDnnConv::describe(const ConvJob& job) {
   return conv;
 }
 
-std::optional<OneDnnConv> OneDnnConv::find(const Context& ctx, const ConvJob& job) {
-  if (job.kept == nullptr) return describe(job);
-  KeptKernels::Key key{omp_get_max_threads(), job.batch};
-  for (auto* place = key.begin() + 2; const ConvAxis& axis : job.axes)
+std::optional<OneDnnConv> OneDnnConv::find(const Context& ctx, const ConvJob& job,
+                                           const ConvJob& part) {
+  if (job.kept == nullptr) return describe(part);
+  KeptKernels::Key key{omp_get_max_threads(), part.batch, part.groups};
+  for (auto* place = key.begin() + 3; const ConvAxis& axis : part.axes)
     place = std::ranges::copy(std::array{axis.in, axis.out, axis.stride, axis.pad}, place).out;
   const auto kept = job.kept->get<OneDnnConv>(key, [&]() -> std::shared_ptr<OneDnnConv> {
-    std::optional<OneDnnConv> conv = describe(job);
+    std::optional<OneDnnConv> conv = describe(part);
     if (!conv) return nullptr;
     Arena measure;
     conv->reserve_weights(job, measure);
@@ -144,7 +151,13 @@ Index OneDnnConv::scratch_bytes() const {
 
 void OneDnnConv::reserve_weights(const ConvJob& job, Arena& arena) {
   packed_.emplace(job, has_weights_last(job), arena);
-  weights_ = arena.take<std::byte>(static_cast<Index>(description_.weights_desc().get_size()));
+  all_groups_ = job.groups;
+  weights_ = arena.take<std::byte>(weights_offset(all_groups_));
+}
+
+Index OneDnnConv::weights_offset(Index group) const {
+  return group / groups_ *
+         round_up(static_cast<Index>(description_.weights_desc().get_size()), kCacheLine);
 }
 
 void OneDnnConv::reserve(const ConvJob& job, Arena& arena) {
@@ -155,11 +168,13 @@ void OneDnnConv::reserve(const ConvJob& job, Arena& arena) {
 void OneDnnConv::make_kernel(const Context& ctx) {
   packed_->fill(ctx);
   primitive_ = dnnl::convolution_forward(description_);
-  dnnl::memory from = wrap(packed_form_, packed_->data());
-  dnnl::memory to = wrap(description_.weights_desc(), weights_);
   dnnl::stream stream(engine());
-  dnnl::reorder(from, to).execute(stream, from, to);
-  stream.wait();
+  for (Index group = 0; group < all_groups_; group += groups_) {
+    dnnl::memory from = wrap_nth(packed_form_, packed_->data(), group / groups_);
+    dnnl::memory to = wrap(description_.weights_desc(), weights_ + weights_offset(group));
+    dnnl::reorder(from, to).execute(stream, from, to);
+    stream.wait();
+  }
   packed_.reset();
 }
 
@@ -168,13 +183,14 @@ void OneDnnConv::start(const Context& ctx) {
   bias_->fill();
 }
 
-void OneDnnConv::run(const void* x, void* y, std::byte* scratch) const {
+void OneDnnConv::run(const void* x, void* y, std::byte* scratch, Index first_group) const {
   std::unordered_map<int, dnnl::memory> arguments{
       {DNNL_ARG_SRC, wrap(description_.src_desc(), x)},
-      {DNNL_ARG_WEIGHTS, wrap(description_.weights_desc(), weights_)},
+      {DNNL_ARG_WEIGHTS, wrap(description_.weights_desc(), weights_ + weights_offset(first_group))},
       {DNNL_ARG_DST, wrap(description_.dst_desc(), y)},
       {DNNL_ARG_SCRATCHPAD, wrap(description_.scratchpad_desc(), scratch)}};
-  if (bias_->data() != nullptr) arguments[bias_argument_] = wrap(bias_form_, bias_->data());
+  if (bias_->data() != nullptr)
+    arguments[bias_argument_] = wrap_nth(bias_form_, bias_->data(), first_group / groups_);
   dnnl::stream stream(engine());
   primitive_.execute(stream, arguments);
   stream.wait();

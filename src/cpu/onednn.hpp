@@ -13,10 +13,11 @@ namespace shoal::cpu {
 /// It runs on as many threads as OpenMP was set to give when it was made.
 class OneDnnConv {
  public:
-  /// Takes the job's shapes, and adds its bias if it has one, but applies no ReLU. Nothing if
-  /// oneDNN has no kernel that is better than shoal's matrix products. With a plan's job, the
-  /// kernel comes ready, with weights of its own.
-  static std::optional<OneDnnConv> find(const Context& ctx, const ConvJob& job);
+  /// Takes the shapes of `part`, whose groups divide the job's. It adds the bias if there is one,
+  /// but applies no ReLU. Nothing if oneDNN has no kernel that is better than shoal's matrix
+  /// products. With a plan's job, the kernel comes ready, with weights of its own.
+  static std::optional<OneDnnConv> find(const Context& ctx, const ConvJob& job,
+                                        const ConvJob& part);
 
   [[nodiscard]] Index scratch_bytes() const;
 
@@ -26,18 +27,22 @@ class OneDnnConv {
   void start(const Context& ctx);
 
   /// Several threads may be in this call, each with its own scratch.
-  void run(const void* x, void* y, std::byte* scratch) const;
+  void run(const void* x, void* y, std::byte* scratch, Index first_group = 0) const;
 
  private:
   static std::optional<OneDnnConv> describe(const ConvJob& job);
   void reserve_weights(const ConvJob& job, Arena& arena);
   void make_kernel(const Context& ctx);
+  [[nodiscard]] Index weights_offset(Index group) const;
 
   dnnl::convolution_forward::primitive_desc description_;
   dnnl::convolution_forward primitive_;
   dnnl::memory::desc packed_form_;
   dnnl::memory::desc bias_form_;
   int bias_argument_ = DNNL_ARG_BIAS;
+  /// The groups that a run takes, and the job's.
+  Index groups_ = 1;
+  Index all_groups_ = 1;
   std::optional<PackedWeights> packed_;
   std::optional<PackedBias> bias_;
   std::byte* weights_ = nullptr;

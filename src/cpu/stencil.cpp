@@ -91,7 +91,7 @@ void apply_filters(const Stencil& shared, Index first, Index begin, Index end,
     std::uintptr_t wanted = ahead.bytes > 0 ? ahead.first : reinterpret_cast<std::uintptr_t>(s.in);
     const Index step = ahead.bytes > 0 ? ahead.step : 0;
     // With fewer filters, the loads set the pace.
-    constexpr bool kFetches = Filters >= 4 && Vectors > 1;
+    constexpr bool kFetches = Filters >= 4;
     if constexpr (kFetches)
       ahead = {ahead.first + kCacheLine, ahead.bytes - kCacheLine, ahead.step};
     for (Index t = 0; t < s.terms; ++t) {
@@ -121,11 +121,12 @@ void apply_stencil(const Stencil& s) {
   Stencil::Ahead ahead = s.ahead;
   Index first = 0;
   if constexpr (kRegisters == 32) {
-    // One vector that is left over would cost as much as four.
-    const Index in_fours = vectors % 4 == 1 && vectors < 64 ? vectors - 1 : vectors;
+    // Up to three blocks of three vectors leave none over.
+    const Index in_fours =
+        std::max<Index>(vectors - 3 * (round_up<Index>(vectors, 4) - vectors), 0);
     for (; first + 6 <= s.filters && s.filters - first != 8; first += 6) {
       apply_filters<T, 6, 4>(s, first, 0, in_fours, ahead);
-      if (in_fours < vectors) apply_filters<T, 6, 1>(s, first, in_fours, vectors, ahead);
+      if (in_fours < vectors) apply_filters<T, 6, 3>(s, first, in_fours, vectors, ahead);
     }
   }
   for (; first + 4 <= s.filters; first += 4)
@@ -176,7 +177,15 @@ constexpr int kMostVectors = kRegisters == 32 ? 3 : 2;
 /// Steps through a nest, a few pixels at a time. The last is repeated to fill up.
 class PixelCursor {
  public:
-  explicit PixelCursor(const Nest& nest) : nest_(nest), at_(nest.origin), left_(nest.count()) {}
+  /// With `halves`, it takes only the first half of the outermost axis.
+  PixelCursor(const Nest& nest, bool halves) : nest_(nest), at_(nest.origin) {
+    if (halves) {
+      auto& [extent, strides] = nest_.axes[std::max(nest.rank - 1, 0)];
+      for (int track = 0; track < Nest::kTracks; ++track) twin[track] = extent / 2 * strides[track];
+      extent -= extent / 2;
+    }
+    left_ = nest_.count();
+  }
 
   /// Returns whether there were any.
   HWY_INLINE bool advance() {
@@ -210,6 +219,8 @@ class PixelCursor {
 
   std::array<Index, kPixelsAtOnce> in = {};
   std::array<Index, kPixelsAtOnce> out = {};
+  /// From a pixel to its like in the second half, which may overlap the first.
+  Nest::Offsets twin = {};
 
  private:
   HWY_INLINE void move(int axis, Index steps) {
@@ -218,9 +229,9 @@ class PixelCursor {
     at_[Stencil::kOut] += steps * nest_.axes[axis].strides[Stencil::kOut];
   }
 
-  const Nest& nest_;
+  Nest nest_;
   Nest::Offsets at_;
-  Index left_;
+  Index left_ = 0;
   std::array<Index, Nest::kMaxAxes> places_ = {};
 };
 
@@ -230,10 +241,13 @@ struct Fetch {
   Index step;
 };
 
-/// For the vectors of a group's filters from `first`.
-template <class T, int Vectors>
+/// For the vectors of a group's filters from `first`. With `Twins`, there is only one, and the sums
+/// that a second would have are those of the pixels' twins.
+template <class T, int Vectors, bool Twins = false>
 HWY_NOINLINE void apply_vectors(const FilterStencil& s, const PixelCursor& pixels, Index group,
                                 Index first, const T* weights, Fetch& fetch) {
+  constexpr int kDistinct = Twins ? 1 : Vectors;
+  const Index twin = Twins ? pixels.twin[Stencil::kIn] : 0;
   const Tag<T> d;
   std::array<const T*, kPixelsAtOnce> sources;
   std::array<std::array<Vec<T>, Vectors>, kPixelsAtOnce> sums;
@@ -243,14 +257,14 @@ HWY_NOINLINE void apply_vectors(const FilterStencil& s, const PixelCursor& pixel
   });
   std::uintptr_t wanted = fetch.next;
   for (const FilterStencil::Term term : s.terms) {
-    if constexpr (Vectors > 1) prefetch_line(std::exchange(wanted, wanted + fetch.step));
+    if constexpr (kDistinct > 1) prefetch_line(std::exchange(wanted, wanted + fetch.step));
     std::array<Vec<T>, Vectors> factors;
     repeat(0, Fixed<Vectors>(), [&](int v) SHOAL_INLINE_LAMBDA {
-      factors[v] = hn::LoadU(d, weights + (term.weight * Vectors + v) * kLanes<T>);
+      factors[v] = hn::LoadU(d, weights + (term.weight * kDistinct + v % kDistinct) * kLanes<T>);
     });
     repeat(0, Fixed<kPixelsAtOnce>(), [&](int p) SHOAL_INLINE_LAMBDA {
-      const Vec<T> value = hn::Set(d, sources[p][term.offset]);
       repeat(0, Fixed<Vectors>(), [&](int v) SHOAL_INLINE_LAMBDA {
+        const Vec<T> value = hn::Set(d, sources[p][term.offset + v * twin]);
         sums[p][v] = hn::MulAdd(value, factors[v], sums[p][v]);
       });
     });
@@ -261,7 +275,7 @@ HWY_NOINLINE void apply_vectors(const FilterStencil& s, const PixelCursor& pixel
   repeat(0, Fixed<Vectors>(), [&](int v) SHOAL_INLINE_LAMBDA {
     const Index filter =
         group * s.filters + std::min((first + v) * kLanes<T>, s.filters - kLanes<T>);
-    targets[v] = static_cast<T*>(s.out) + filter;
+    targets[v] = static_cast<T*>(s.out) + filter + (Twins ? v * pixels.twin[Stencil::kOut] : 0);
     biases[v] =
         s.bias == nullptr ? hn::Zero(d) : hn::LoadU(d, static_cast<const T*>(s.bias) + filter);
   });
@@ -278,10 +292,11 @@ HWY_NOINLINE void apply_vectors(const FilterStencil& s, const PixelCursor& pixel
 
 template <class T>
 void apply_across_filters(const FilterStencil& s) {
-  constexpr std::array kByCount{apply_vectors<T, 1>, apply_vectors<T, 2>,
-                                apply_vectors<T, kMostVectors>};
   const auto vectors = ceil_div<Index>(s.filters, kLanes<T>);
-  PixelCursor pixels(s.pixels);
+  // The sums of one vector are too few to keep the arithmetic busy.
+  const std::array by_count{vectors == 1 ? apply_vectors<T, 2, true> : apply_vectors<T, 1>,
+                            apply_vectors<T, 2>, apply_vectors<T, kMostVectors>};
+  PixelCursor pixels(s.pixels, vectors == 1);
   const Index ahead = pixels.bytes_ahead(Stencil::kIn, sizeof(T));
   const Index steps = s.groups * ceil_div<Index>(vectors, kMostVectors) * std::ssize(s.terms);
   const Index step =
@@ -297,7 +312,7 @@ void apply_across_filters(const FilterStencil& s) {
     for (Index group = 0; group < s.groups; ++group) {
       for (Index first = 0, count = 0; first < vectors; first += count) {
         count = vectors_at_once(vectors - first, kMostVectors);
-        kByCount[count - 1](s, pixels, group, first, weights, fetch);
+        by_count[count - 1](s, pixels, group, first, weights, fetch);
         weights += count * kLanes<T> * s.weights_per_filter;
       }
     }

@@ -115,9 +115,11 @@ class Conv : public TensorTest {
     return values;
   }
 
-  /// `form` 0 and 1 are packed, with channels first and last. Any other is random.
+  /// `form` 0 and 1 are packed, with channels first and last, and -1 is column-major. Any other is
+  /// random.
   void check(Context& on, DType dtype, const Problem& p, Index form) {
     const auto layout = [&](const Shape& shape) {
+      if (form < 0) return Layout::column_major(shape);
       if (form < 2) return form == 0 ? channels_first(shape) : channels_last(shape);
       return one_in(3) ? channels_last(shape) : random_layout(shape);
     };
@@ -205,6 +207,31 @@ TEST_P(Conv, OverManyTiles) {
   }
 }
 
+TEST_P(Conv, AnInterleavedBatch) {
+  for (int trial = 0; trial < (is_simulated() ? 3 : 18); ++trial) {
+    Problem p = random_problem(1 + trial % 3, 5);
+    p.x[0] = trial % 6 == 0 ? 150 : between(13, 32);
+    check(ctx(), one_in(2) ? float32 : float64, p, -1);
+  }
+}
+
+TEST_P(Conv, ManyGroupsOfManyChannels) {
+  const ConvOptions options{.stride = {1, 1}, .pad = {1, 1, 1, 1}, .dilation = {1, 1}, .groups = 9};
+  for (int trial = 0; trial < (is_simulated() ? 1 : 6); ++trial)
+    check(ctx(), float32, {{is_simulated() ? 1 : 3, 9 * 32, 6, 7}, {9 * 32, 32, 3, 3}, options},
+          trial % 2 * 2);
+}
+
+TEST_P(Conv, OneVectorOfFiltersOnAnyNumberOfPixels) {
+  for (int trial = 0; trial < (is_simulated() ? 2 : 12); ++trial) {
+    const ConvOptions options{
+        .stride = {1, between(1, 2)}, .pad = {1, 0, 0, 1}, .dilation = {1, 1}};
+    const Problem p{
+        {between(1, 3), 3, between(9, 20), between(19, 30)}, {4 << trial % 3, 3, 2, 3}, options};
+    check(ctx(), trial % 2 == 0 ? float32 : float64, p, 1);
+  }
+}
+
 TEST_P(Conv, KernelsOfOneTap) {
   for (int trial = 0; trial < (is_simulated() ? 4 : 24); ++trial) {
     const Index stride = one_in(4) ? 2 : 1;
@@ -244,13 +271,18 @@ TEST_P(Conv, ChannelsLastWithWidePaddingAndLongSums) {
 }
 
 TEST_P(Conv, FewChannelsGiveTheSameBitsInEveryLayout) {
-  const Shape shape{2, 3, 20, 37};
-  const Values values = random_values(float32, shape.count());
-  const Held w = packed(float32, {19, 3, 3, 3}, random_values(float32, 19 * 27));
-  const Held first = held(float32, channels_first(shape), values);
-  const Held last = held(float32, channels_last(shape), values);
-  EXPECT_TRUE(match(values_of(conv(ctx(), first, w, {.pad = {1}})),
-                    values_of(conv(ctx(), last, w, {.pad = {1}}))));
+  for (const Shape& shape : {Shape{2, 3, 20, 37}, Shape{16, 3, 5, 6}}) {
+    const Values values = random_values(float32, shape.count());
+    const Index filters = shape[0] == 2 ? 19 : 16;
+    const Values weights = random_values(float32, filters * 27);
+    const auto result = [&](Layout (*layout)(const Shape&)) {
+      const Held w = held(float32, layout({filters, 3, 3, 3}), weights);
+      return values_of(conv(ctx(), held(float32, layout(shape), values), w, {.pad = {1}}));
+    };
+    const Values first = result([](const Shape& of) { return Layout(of); });
+    EXPECT_TRUE(match(result([](const Shape& of) { return channels_last(of); }), first));
+    EXPECT_TRUE(match(result([](const Shape& of) { return Layout::column_major(of); }), first));
+  }
 }
 
 TEST_P(Conv, ABlockedOutputIsPaddedWithZeros) {
@@ -260,8 +292,10 @@ TEST_P(Conv, ABlockedOutputIsPaddedWithZeros) {
   conv(ctx(), {x, 1}, w, {y, 3});
   EXPECT_TRUE(match(y.values(), {1, 10, 100, 0, 2, 20, 200, 0}));
   EXPECT_TRUE(refuses([&] { conv(ctx(), {x, 1}, w, {y, 4}); },
-                      "y is float64 (1, 4, 2), but must be float64 (1, 3, 2)"));
-  EXPECT_TRUE(refuses([&] { conv(ctx(), {y, 1}, w, {y, 3}); }, "overlaps"));
+                      "y has shape (1, 4, 2), but must have shape (1, 3, 2)"));
+  EXPECT_TRUE(refuses([&] { conv(ctx(), {y, 1}, w, {y, 3}); }, "y overlaps x"));
+  const View repeated = y.view().slice(2, 0, 1).broadcast_to(y.view().shape());
+  EXPECT_TRUE(refuses([&] { conv(ctx(), {x, 1}, w, {repeated, 3}); }, "y overlap each other"));
   EXPECT_TRUE(refuses([&] { conv(ctx(), {x, 1}, w, {y, 3}, {.channels_last = true}); },
                       "channels_last is set"));
 }
@@ -291,6 +325,24 @@ TEST_P(Conv, APlanKeepsItsOwnWeightsAndReadsTheBiasAtEachRun) {
       ctx().set_workspace({});
       EXPECT_TRUE(match(values_of(y), Values(y.count(), 144 * weight + run)));
     }
+  }
+}
+
+TEST_P(Conv, APlansWorkspaceServesKeptWeightsAndPassedOnes) {
+  // With so few pixels, the two take different kernels.
+  const Held x = packed(float32, {2, 64, 7, 7}, Values(std::size_t{2} * 64 * 49, 1));
+  const Held w = packed(float32, {64, 64, 1, 1}, Values(std::size_t{64} * 64, 2));
+  const Tensor y(ctx(), float32, channels_last({2, 64, 7, 7}));
+  ConvPlan plan(ctx(), float32, x.view().shape(), w.view().shape());
+  plan.set_weights(ctx(), w);
+  const Tensor memory = fenced_bytes(ctx(), static_cast<Index>(plan.workspace_size(ctx(), x, y)));
+  for (const bool passes : {false, true}) {
+    fill(ctx(), y, 0);
+    ctx().set_workspace(
+        {static_cast<std::byte*>(memory.view().data()), static_cast<std::size_t>(memory.count())});
+    passes ? plan.run(ctx(), x, w, y) : plan.run(ctx(), x, y);
+    ctx().set_workspace({});
+    EXPECT_TRUE(match(values_of(y), Values(y.count(), 128)));
   }
 }
 
