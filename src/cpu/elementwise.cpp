@@ -22,6 +22,8 @@ constexpr Index kTileBytes = Shuffle::kMaxBytes;
 constexpr Index kSmallJobBytes = 512 << 10;
 /// How far ahead a source is fetched while the output is streamed.
 constexpr Index kLeadBytes = 3 * kTileBytes;
+/// Of a row that stays in the L2 cache while others pass through.
+constexpr Index kSlabBytes = 256 << 10;
 
 /// What all threads share.
 struct Plan {
@@ -187,14 +189,8 @@ int choose_leader(const Job& job) {
   return b_is_whole ? Job::kB : Job::kA;
 }
 
-}  // namespace
-
-void run_on_threads(InstructionSet set, int threads, const ElementwiseJob& job) {
-  Plan plan{job, set, loops_for(set, job), Tiles(job.nest)};
-  // An output that is also a source has been read already, so streaming it would save nothing.
-  plan.streams = job.out != job.a.data && job.out != job.b.data &&
-                 TileWriter::should_stream(set, threads, static_cast<Index>(size_of(job.out_dtype)),
-                                           job.nest, Job::kOut);
+void run_part(InstructionSet set, int threads, const Job& job, bool streams) {
+  Plan plan{job, set, loops_for(set, job), Tiles(job.nest), streams};
   const std::size_t computed = plan.loops.quantized != nullptr ? 1 : size_of(job.computed);
   const auto size = static_cast<Index>(
       std::max({computed, size_of(job.a.dtype), size_of(job.b.dtype), size_of(job.out_dtype)}));
@@ -215,6 +211,33 @@ void run_on_threads(InstructionSet set, int threads, const ElementwiseJob& job) 
   }
   share_out(threads, plan.tiles.count(),
             [&](Index first, Index last) { run_tiles(plan, first, last); });
+}
+
+}  // namespace
+
+void run_on_threads(InstructionSet set, int threads, const ElementwiseJob& job) {
+  const auto size = static_cast<Index>(size_of(job.out_dtype));
+  // An output that is also a source has been read already, so streaming it would save nothing.
+  const bool streams = job.out != job.a.data && job.out != job.b.data &&
+                       TileWriter::should_stream(set, threads, size, job.nest, Job::kOut);
+  // A long row that is broadcast goes slab by slab, so that it comes from memory only once.
+  const Nest::Axis& row = job.nest.axes[0];
+  const Index slabs = row.extent * size / kSlabBytes;
+  const auto rereads = [&](int track) {
+    return row.strides[track] != 0 && repeats(job.nest, track);
+  };
+  if (row.extent * size < Footprint::kWorthwhileBytes || slabs < Index{4} * threads ||
+      !(rereads(Job::kA) || rereads(Job::kB)))
+    return run_part(set, threads, job, streams);
+  const Index width = kSlabBytes / size;
+  share_out(threads, slabs, [&](Index first, Index last) {
+    for (Index slab = first; slab < last; ++slab) {
+      Job part = job;
+      part.nest.origin = job.nest.offsets(slab * width);
+      part.nest.axes[0].extent = slab + 1 < slabs ? width : row.extent - slab * width;
+      run_part(set, 1, part, streams);
+    }
+  });
 }
 
 void run(const Context& ctx, const ElementwiseJob& job) {

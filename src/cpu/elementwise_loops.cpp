@@ -52,11 +52,12 @@ HWY_INLINE void whole_powers(const T* left, const T* right, T* products, int cou
   }
 }
 
-/// Tries the shortcut on a whole block, and goes back for the values where it did not hold.
+/// Tries the shortcut on a whole block, and goes back for the values where it did not hold. So
+/// `values` is neither of the sources.
 template <Function F, class T>
-HWY_INLINE void costly_block(const T* left, const T* right, T* results, int count) {
+HWY_INLINE void costly_block(const T* left, const T* right, T* __restrict values, int count) {
   using Flag = hwy::UnsignedFromSize<sizeof(T)>;
-  std::array<T, kCostlyBlock> values;
+
   std::array<Flag, kCostlyBlock> misses;
   Flag any = 0;
   const auto keep = [&](int i, shortcut::Attempt<T> attempt) {
@@ -84,19 +85,13 @@ HWY_INLINE void costly_block(const T* left, const T* right, T* results, int coun
       }
     }
   } else if constexpr (F == Function::pow) {
-    whole_powers(left, right, values.data(), count);
+    whole_powers(left, right, values, count);
   } else {
     for (int i = 0; i < count; ++i) keep(i, shortcut::attempt<F>(left[i], right[i]));
   }
   for (int i = 0; any != 0 && i < count; ++i) {
     if (misses[i] != 0) values[i] = evaluate<F>(left[i], right[i]);
   }
-  // Line by line, since a copy of unknown length becomes a string instruction that is slow to
-  // start.
-  constexpr int kPerLine = kCacheLine / sizeof(T);
-  int i = 0;
-  for (; i + kPerLine <= count; i += kPerLine) std::memcpy(results + i, &values[i], kCacheLine);
-  if (i < count) std::copy_n(&values[i], count - i, results + i);
 }
 
 /// Gives each result as value(a), and returns true, if all of b is one number and takes(a) holds.
@@ -148,7 +143,17 @@ template <Function F, class T>
   if (by_one_number<F>(left, right, results, count)) return;
   for (Index first = 0; first < count; first += kCostlyBlock) {
     const auto some = static_cast<int>(std::min<Index>(count - first, kCostlyBlock));
-    costly_block<F>(left + first, right + first, results + first, some);
+    alignas(kCacheLine) std::array<T, kCostlyBlock> spare;
+    const bool in_place = to == a || to == b;
+    costly_block<F>(left + first, right + first, in_place ? spare.data() : results + first, some);
+    if (!in_place) continue;
+    // Line by line, since a copy of unknown length becomes a string instruction that is slow to
+    // start.
+    constexpr int kPerLine = kCacheLine / sizeof(T);
+    int i = 0;
+    for (; i + kPerLine <= some; i += kPerLine)
+      std::memcpy(results + first + i, &spare[i], kCacheLine);
+    if (i < some) std::copy_n(&spare[i], some - i, results + first + i);
   }
 }
 

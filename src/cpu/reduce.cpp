@@ -25,7 +25,7 @@ constexpr Index kGatherBytes = 16 << 10;
 constexpr Index kLaneBytes = 256;
 /// A contiguous stretch this long pays for folding its lanes afterwards.
 constexpr Index kLongRunBytes = 2048;
-constexpr Index kFewRows = 16;
+constexpr Index kFewRows = 32;
 
 constexpr Index kShortBytes = 512;
 

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <concepts>
+#include <numeric>
 
 #include "src/cpu/instruction_set.hpp"
 #include "src/cpu/prefetch.hpp"
@@ -305,35 +306,30 @@ struct Loops {
     }
   }
 
-  /// For kAbreast lanes.
   template <class W>
-  static HWY_INLINE void start_some(void* states, const Input* values, Index rows, Index stride,
-                                    Index ahead) {
-    using Held = typename W::State;
-    Bank<W, kAbreast> all;
-    all.reset();
-    for (Index row = 0; row < rows; ++row) {
-      const Input* const some = values + row * stride;
-      for (std::size_t at = 0; at < kAbreast * sizeof(Input); at += kCacheLine) {
-        prefetch_line<Cache::l1>(reinterpret_cast<std::uintptr_t>(some) + ahead + at);
-      }
-      all.update([&](Held& state, auto i) HWY_ATTR { W::add(state, some[i]); });
-    }
-    all.update([&](Held& state, auto i) HWY_ATTR { store(W::settle(state), states, i); });
-    if constexpr (MayFail<W>) {
-      std::uint64_t misses = 0;
-      all.update([&](Held& state, auto) HWY_ATTR { misses |= W::holds(state) ? 0 : 1; });
-      if (misses != 0) [[unlikely]]
-        start_some<Plain<A>>(states, values, rows, stride, ahead);
-    }
-  }
-
   [[gnu::flatten]] static void start_rows(void* states, Index lanes, const void* values, Index rows,
                                           Index stride, Index ahead) {
+    using Held = typename W::State;
+    std::array<std::uint64_t, MayFail<W> ? kAbreast : 0> misses = {};
     for (Index lane = 0; lane < lanes; lane += kAbreast) {
       const Index start = std::min(lane, lanes - kAbreast);  // The last lanes overlap the others.
-      start_some<Working<A>>(static_cast<Part*>(states) + start,
-                             static_cast<const Input*>(values) + start, rows, stride, ahead);
+      Bank<W, kAbreast> all;
+      all.reset();
+      for (Index row = 0; row < rows; ++row) {
+        const Input* const some = static_cast<const Input*>(values) + row * stride + start;
+        for (std::size_t at = 0; at < kAbreast * sizeof(Input); at += kCacheLine) {
+          prefetch_line<Cache::l1>(reinterpret_cast<std::uintptr_t>(some) + ahead + at);
+        }
+        all.update([&](Held& state, auto i) HWY_ATTR { W::add(state, some[i]); });
+      }
+      all.update([&](Held& state, auto i) HWY_ATTR {
+        store(W::settle(state), states, start + i);
+        if constexpr (MayFail<W>) misses[i] |= W::holds(state) ? 0 : 1;
+      });
+    }
+    if constexpr (MayFail<W>) {
+      if (std::accumulate(misses.begin(), misses.end(), std::uint64_t{0}) != 0)
+        start_rows<Plain<A>>(states, lanes, values, rows, stride, ahead);
     }
   }
 
@@ -368,7 +364,7 @@ void choose_loops(const ReductionJob& job, ReduceLoops& loops) {
              Loops<A>::reset,
              Loops<A>::add_rows,
              Loops<A>::add_runs,
-             Loops<A>::start_rows,
+             Loops<A>::template start_rows<Working<A>>,
              Loops<A>::merge,
              Loops<A>::finish};
   });

@@ -79,6 +79,8 @@ TEST_P(Large, BinaryOps) {
   check_subtract(float32, Layout(rows), Layout(Shape(rows[0], 1)), {.relu = true});
   const Shape padded = batch_of(float64, {517});
   check_subtract(float64, Layout(padded, {519, 1}), Layout::column_major(padded));
+  const Shape long_rows{2, (12 << 20) / 8 + 77};
+  check_subtract(float64, Layout(long_rows), Layout(Shape(long_rows[1])));
   const Quantization form{0.3, 5};
   check_subtract(int8, Layout(batch_of(int8, {4111})), Layout(Shape(4111)),
                  {false, form, form, form});
