@@ -19,14 +19,21 @@ const Kernel& kernel_for(const Context& ctx, const Op& op) {
   return kernel;
 }
 
-void check_output(const Op& op, std::string_view name, const View& output, DType dtype,
-                  const Shape& shape) {
-  if (output.dtype() != dtype) {
-    fail(op.name, "{} is {}, but must be {}", name, name_of(output.dtype()), name_of(dtype));
+void check_outputs(const Call& call) {
+  const Op& op = call.op;
+  if (call.outputs.size() != op.outputs.size()) {
+    fail(op.name, "has {} output{}, but got {}", op.outputs.size(),
+         op.outputs.size() == 1 ? "" : "s", call.outputs.size());
   }
-  if (output.shape() != shape) {
-    fail(op.name, "{} has shape {}, but must have shape {}", name, to_string(output.shape()),
-         to_string(shape));
+  for (int i = 0; i < std::ssize(op.outputs); ++i) {
+    const View& output = call.outputs[i];
+    check_form(op, {op.outputs[i].name, output.dtype(), output.shape()},
+               call.geometry.output_dtypes[i], call.geometry.output_shape(i));
+  }
+  if (call.options.status) {
+    if (!op.reports_status) fail(op.name, "cannot fail for a matrix, so it takes no status");
+    const View& status = *call.options.status;
+    check_form(op, {"status", status.dtype(), status.shape()}, DType::int32, call.geometry.batch);
   }
 }
 
@@ -116,19 +123,13 @@ Strides order_of_input(const Op& op, std::span<const ConstView> inputs, const Op
 
 }  // namespace
 
-void check_outputs(const Call& call) {
-  const Op& op = call.op;
-  if (call.outputs.size() != op.outputs.size()) {
-    fail(op.name, "has {} output{}, but got {}", op.outputs.size(),
-         op.outputs.size() == 1 ? "" : "s", call.outputs.size());
+void check_form(const Op& op, const Argument& given, DType dtype, const Shape& shape) {
+  if (given.dtype != dtype) {
+    fail(op.name, "{} is {}, but must be {}", given.name, name_of(given.dtype), name_of(dtype));
   }
-  for (int i = 0; i < std::ssize(op.outputs); ++i) {
-    check_output(op, op.outputs[i].name, call.outputs[i], call.geometry.output_dtypes[i],
-                 call.geometry.output_shape(i));
-  }
-  if (call.options.status) {
-    if (!op.reports_status) fail(op.name, "cannot fail for a matrix, so it takes no status");
-    check_output(op, "status", *call.options.status, DType::int32, call.geometry.batch);
+  if (given.shape != shape) {
+    fail(op.name, "{} has shape {}, but must have shape {}", given.name, to_string(given.shape),
+         to_string(shape));
   }
 }
 

@@ -56,9 +56,9 @@ Geometry match_signature(const Op& op, std::span<const Argument> inputs,
 /// Names the inputs as the op does.
 SmallVector<Argument, kMaxOperands> arguments_of(const Op& op, std::span<const ConstView> inputs);
 
-// The steps of apply(), for calls that an op cannot describe in full. The first checks dtypes and
-// shapes, and the others only addresses and overlap.
-void check_outputs(const Call& call);
+// Steps of apply(), for calls that an op cannot describe in full. The last two look only at
+// addresses and overlap.
+void check_form(const Op& op, const Argument& given, DType dtype, const Shape& shape);
 void check_memory(const Call& call);
 std::byte* checked_workspace(Context& ctx, const Call& call, std::size_t bytes);
 

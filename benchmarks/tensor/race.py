@@ -43,13 +43,14 @@ ELEMENTWISE: list[tuple[str, str, Shape, Shape, str]] = [
     ("add", "float64", (0, 4001), (0, 4001), "--to columns"),
     ("add", "float32", (0, 1001), (0, 1001), "--to columns"),
     ("add", "float64", (0, 3), (0, 3), "--to columns"),
+    ("multiply", "float32", (3, 0), (0,), ""),
     ("pow", "float32", (0,), (0,), ""),
     ("pow", "float64", (0,), (0,), ""),
     ("atan2", "float32", (0,), (0,), ""),
     ("atan2", "float64", (0,), (0,), ""),
     ("remainder", "float32", (0,), (0,), ""),
     ("floor_divide", "float64", (0,), (0,), ""),
-    ("fmod", "int32", (0,), (0,), ""),
+    ("remainder", "int32", (0,), (0,), ""),
     ("floor_divide", "int64", (0,), (0,), ""),
 ]
 REDUCTIONS: list[tuple[str, str, Shape, Shape]] = [
@@ -64,6 +65,8 @@ REDUCTIONS: list[tuple[str, str, Shape, Shape]] = [
     ("max", "float32", (0, 89), (1,)),
     ("sum", "float32", (0, 1001), (1,)),
     ("sum", "float32", (0, 7), (1,)),
+    ("sum", "float64", (0, 22), (1,)),
+    ("sum", "int8", (0, 22), (1,)),
     ("min", "float64", (0, 1001), (0,)),
     ("sum", "float64", (0, 1001), (0,)),
     ("sum", "float64", (4, 0), (0,)),
@@ -81,6 +84,7 @@ LAYOUTS: list[tuple[str, Shape, str, str]] = [
     ("float32", (0, 3, 224, 224), "first", "4"),
     ("float32", (0, 54, 37, 37), "8", "last"),
     ("float32", (0, 64, 56, 56), "4", "16"),
+    ("uint8", (0, 54, 37, 37), "first", "8"),
 ]
 # The dtype, x, w, the stride, and the layout of x and y with any flags.
 # The padding is half the kernel.
@@ -103,6 +107,11 @@ CONVOLUTION: list[tuple[str, Shape, Shape, int, str]] = [
     ("float32", (1, 22, 20, 20, 20), (54, 22, 3, 3, 3), 1, "first"),
     ("float32", (1, 512, 7, 7), (512, 512, 3, 3), 1, "last"),
     ("float32", (1, 512, 7, 7), (512, 512, 3, 3), 1, "last --plan"),
+    ("float32", (1, 2048, 7, 7), (512, 2048, 1, 1), 1, "last"),
+    ("float32", (1, 256, 14, 14), (256, 256, 3, 3), 1, "last"),
+    ("float32", (1, 1024, 14, 14), (256, 1024, 1, 1), 1, "first --plan"),
+    ("float32", (8, 512, 14, 14), (512, 16, 3, 3), 1, "first --plan"),
+    ("float32", (1, 16, 48, 48, 48), (32, 16, 3, 3, 3), 2, "last --relu --plan"),
     ("float32", (16, 3, 224, 224), (16, 3, 3, 3), 2, "last"),
     ("float64", (16, 64, 56, 56), (64, 64, 3, 3), 1, "first"),
     ("float64", (16, 64, 56, 56), (64, 64, 3, 3), 1, "last"),

@@ -29,7 +29,7 @@ ConvBlocks blocks_of(const ConstChannelView& operand) {
 }
 
 /// Stands for an operand where only its dtype and shape count.
-View model_of(const ConstChannelView& operand) {
+ConstView model_of(const ConstChannelView& operand) {
   return {nullptr, operand.dtype(), Layout(operand.shape())};
 }
 
@@ -55,17 +55,15 @@ ConvJob conv_job(const ConstChannelView& x, const ConstView& w, const ConstChann
   return job;
 }
 
-ConvJob checked_conv_job(const Context& ctx, const ConstChannelView& x, const ConstView& w,
-                         const ConstChannelView& y, const ConvOptions& options) {
+ConvJob checked_conv_job(const ConstChannelView& x, const ConstView& w, const ConstChannelView& y,
+                         const ConvOptions& options) {
   if (options.channels_last && (x.is_blocked() || y.is_blocked())) {
     fail(kOp, "channels_last is set, but a blocked operand is (batch, channels, spatial axes...)");
   }
-  with_inputs(model_of(x), w, options, [&](auto inputs) {
-    const Options values = to_options(options);
-    const View model = model_of(y);
-    check_outputs(
-        {conv_op(), ctx, inputs, {&model, 1}, values, describe(conv_op(), inputs, values)});
+  const Shape shape = with_inputs(model_of(x), w, options, [&](auto inputs) {
+    return describe(conv_op(), inputs, to_options(options)).output_shape(0);
   });
+  check_form(conv_op(), {"y", y.dtype(), y.shape()}, x.dtype(), shape);
   return conv_job(x, w, y, options);
 }
 
@@ -77,7 +75,7 @@ std::size_t conv_workspace_size(const Context& ctx, const ConvJob& job) {
 
 void convolve(Context& ctx, const ConstChannelView& x, const ConstView& w, const ChannelView& y,
               const ConvOptions& options, KeptKernels* kept) {
-  ConvJob job = checked_conv_job(ctx, x, w, y, options);
+  ConvJob job = checked_conv_job(x, w, y, options);
   job.kept = kept;
   job.keeps_weights = kept != nullptr;
   with_inputs(x.storage(), w, options, [&](auto inputs) {

@@ -23,8 +23,8 @@ ConvJob conv_job(const ConstChannelView& x, const ConstView& w, const ConstChann
                  const ConvOptions& options);
 
 /// The same, after checking dtypes, shapes and options. No data is read.
-ConvJob checked_conv_job(const Context& ctx, const ConstChannelView& x, const ConstView& w,
-                         const ConstChannelView& y, const ConvOptions& options);
+ConvJob checked_conv_job(const ConstChannelView& x, const ConstView& w, const ConstChannelView& y,
+                         const ConvOptions& options);
 
 /// On the context's device.
 std::size_t conv_workspace_size(const Context& ctx, const ConvJob& job);

@@ -64,7 +64,7 @@ std::size_t ConvPlan::workspace_size(const Context& ctx, const ConstChannelView&
                                      const ConstChannelView& y) const {
   const ConstView w(nullptr, dtype_, weights_);
   check(x, w);
-  ConvJob job = checked_conv_job(ctx, x, w, y, options_);
+  ConvJob job = checked_conv_job(x, w, y, options_);
   const std::size_t with_weights_passed = conv_workspace_size(ctx, job);
   job.keeps_weights = true;
   return Context::padded_workspace_size(

@@ -51,10 +51,11 @@ double vector_fill(const Context& ctx, const ConvJob& job, Index width) {
 double row_fill(const Context& ctx, const ConvJob& job) {
   const auto& [deep, high, wide] = job.axes;
   // Short rows are joined, with the gaps that their halos leave.
-  const Index joined = (high.out - 1) * ceil_div(wide.reach(wide.out), wide.stride) + wide.out;
-  return std::max(vector_fill(ctx, job, wide.out), vector_fill(ctx, job, joined) *
-                                                       static_cast<double>(high.out * wide.out) /
-                                                       static_cast<double>(joined));
+  const Index rows = std::clamp<Index>(high.out, 1, 64);
+  const Index joined = (rows - 1) * ceil_div(wide.reach(wide.out), wide.stride) + wide.out;
+  return std::max(vector_fill(ctx, job, wide.out),
+                  vector_fill(ctx, job, joined) * static_cast<double>(rows * wide.out) /
+                      static_cast<double>(std::max<Index>(joined, 1)));
 }
 
 /// From here on the direct kernel outruns BLAS, which has to copy patches.

@@ -59,10 +59,8 @@ void run_blocked(Context& ctx, BinaryOp which, const Inputs& inputs, const Chann
                  BinaryOptions options) {
   const Op& op = binary_op(which);
   const Geometry geometry = inputs.describe(to_options(which, options));
-  if (out.shape() != geometry.output_shape(0) || out.dtype() != geometry.output_dtypes[0]) {
-    fail(op.name, "out is {} {}, but must be {} {}", name_of(out.dtype()), to_string(out.shape()),
-         name_of(geometry.output_dtypes[0]), to_string(geometry.output_shape(0)));
-  }
+  check_form(op, {"out", out.dtype(), out.shape()}, geometry.output_dtypes[0],
+             geometry.output_shape(0));
   std::array views = inputs.views();
   if (options.axis != -1 &&
       views[1].shape().rank() == 1) {  // The bias then broadcasts as any input.

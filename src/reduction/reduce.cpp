@@ -171,20 +171,13 @@ void run_job(const Context& ctx, const ReductionJob& job, std::byte* workspace) 
   }
 }
 
-void check_is(const Op& op, std::string_view name, const ConstView& operand, DType dtype,
-              const Shape& shape) {
-  if (operand.dtype() != dtype || operand.shape() != shape) {
-    fail(op.name, "{} is {} {}, but must be {} {}", name, name_of(operand.dtype()),
-         to_string(operand.shape()), name_of(dtype), to_string(shape));
-  }
-}
-
 void compute_partial(Context& ctx, const Op& op, const ConstView& x, const View& partial,
                      const Options& options) {
   const PartialForm form = partial_form(op, x.dtype());
   const Shape shape =
       result_shape(x.shape(), reduced_axes(op, {"x", x.dtype(), x.shape()}, options), options);
-  check_is(op, "the partial result", partial, form.dtype, shape.append(form.trailing));
+  check_form(op, {"the partial result", partial.dtype(), partial.shape()}, form.dtype,
+             shape.append(form.trailing));
   check_destination(ctx, op.name, partial, &x);
   const ReductionJob job = job_for(op, x, partial, options, true);
   run_job(ctx, job, ctx.acquire_workspace(op.name, workspace_for(ctx, job)));
@@ -195,8 +188,9 @@ void finish_total(Context& ctx, const Op& op, DType input, std::int64_t terms,
   const PartialForm form = partial_form(op, input);
   ReductionJob job;
   job.statistic = statistic_of(op);
-  check_is(op, "y", y, result_dtype(job.statistic, input), y.shape());
-  check_is(op, "the total", total, form.dtype, y.shape().append(form.trailing));
+  check_form(op, {"y", y.dtype(), y.shape()}, result_dtype(job.statistic, input), y.shape());
+  check_form(op, {"the total", total.dtype(), total.shape()}, form.dtype,
+             y.shape().append(form.trailing));
   check_destination(ctx, op.name, y, &total);
   job.reads_states = true;
   if (job.statistic == Statistic::mean) job.divisor = static_cast<double>(terms);
