@@ -1,4 +1,4 @@
-// Forward and back substitution with given factors, in lanes and in tiles.
+// Forward and back substitution with given factors, one system at a time.
 //
 // M is the factors, or their transpose if the recipe says so. LU then solves with its lower and its
 // upper triangle, and Cholesky with its lower triangle and the adjoint of that. A conjugated matrix
@@ -15,7 +15,6 @@
 #include <array>
 #include <cstdint>
 
-#include "solvers/cpu/lane_pivots-inl.hpp"
 #include "solvers/cpu/sweep-inl.hpp"
 #include "solvers/parts.hpp"
 
@@ -26,108 +25,6 @@ namespace shoal::cpu::HWY_NAMESPACE {
 constexpr bool has_unit_diagonal(const Recipe& recipe, bool lower) {
   return !recipe.is_hermitian() && lower != recipe.transposed;
 }
-
-/// A group of n rows of M, each followed by `sides` right-hand sides and a spare pack.
-template <class T, class Size, class Sides>
-class SubstitutionGroup {
-  using Pivots = typename LanePivots<T>::Rows;
-  /// The unknowns that are in registers at once.
-  static constexpr int kRows =
-      std::is_integral_v<Size> ? kRegisters / (4 * kParts<T>) : kMaxStreamingSize;
-
- public:
-  HWY_INLINE SubstitutionGroup(LaneMatrix<T> a, Size n, Sides sides, const Recipe& recipe)
-      : a_(a), x_(a.from_column(n)), n_(n), sides_(sides), recipe_(recipe) {}
-
-  /// Returns the lanes that can be trusted.
-  HWY_INLINE Mask<T> solve(const Pivots pivots, Prefetch& prefetch) const {
-    const bool adjoint = recipe_.is_hermitian();
-    Mask<T> trusted = hn::FirstN(Tag<T>(), kLanes<T>);
-    repeat(0, n_, [&](int k) SHOAL_INLINE_LAMBDA {
-      trusted = hn::And(trusted, has_reciprocal(a_.get(k, k)));
-      x_.set(k, sides_, reciprocal_of(a_.get(k, k)));
-    });
-    if (!adjoint && !recipe_.transposed) exchange<false>(pivots, trusted, prefetch);
-    // The kernel conjugates M.
-    if (!recipe_.conjugated) conjugate_sides();
-    substitute<true>(a_.pitch, 1, prefetch);
-    if (adjoint) conjugate_sides();
-    substitute<false>(adjoint ? 1 : a_.pitch, adjoint ? a_.pitch : 1, prefetch);
-    // Any value that is not finite reaches the last unknown.
-    auto watch = hn::Zero(Tag<T>());
-    for (int j = 0; j < sides_; ++j) watch = watch_finite(watch, x_.get(0, j));
-    if (recipe_.conjugated == adjoint) conjugate_sides();
-    if (!adjoint && recipe_.transposed) exchange<true>(pivots, trusted, prefetch);
-    return hn::And(trusted, hn::Eq(watch, hn::Zero(Tag<T>())));
-  }
-
- private:
-  /// Also distrusts the lanes with an invalid pivot.
-  template <bool Backward>
-  HWY_INLINE void exchange(const Pivots pivots, Mask<T>& trusted, Prefetch& prefetch) const {
-    repeat(0, n_, [&](int step) SHOAL_INLINE_LAMBDA {
-      const int k = Backward ? n_ - 1 - step : step;
-      const Vec<T> row = pivots.get(k);
-      trusted =
-          hn::And(trusted, hn::And(hn::Ge(row, row_number<T>(k)), hn::Lt(row, row_number<T>(n_))));
-      exchange_rows<T>(x_, n_, k, row, sides_);
-      if (!is_streamed<T>(n_) && (n_ - k) % 4 == 0) prefetch.tick();
-    });
-  }
-
-  HWY_INLINE void conjugate_sides() const {
-    for (int i = 0; kIsComplex<T> && i < n_; ++i) {
-      for (int j = 0; j < sides_; ++j) x_.set(i, j, conjugate(x_.get(i, j)));
-    }
-  }
-
-  /// The strides count packs. The upper triangle is a lower one when seen from its last entry.
-  template <bool Lower>
-  HWY_INLINE void substitute(Index row_stride, Index col_stride, Prefetch& prefetch) const {
-    const bool unit = has_unit_diagonal(recipe_, Lower);
-    constexpr Index kStep = Lower ? Pack<T>::kSize : -Pack<T>::kSize;
-    const int corner = Lower ? 0 : n_ - 1;
-    const Index down = row_stride * kStep;
-    const Index right = col_stride * kStep;
-    const Index next = x_.pitch * kStep;
-    for (int j = 0; j < sides_; ++j) {
-      Real<T>* const x = x_.at(corner, j);
-      const Real<T>* const reciprocals = x_.at(corner, sides_);
-      // Only the first rows, which wait for no others, may be fewer than kRows.
-      for (int done = 0, count = (n_ - 1) % kRows + 1; done < n_; done += count, count = kRows) {
-        std::array<Pack<T>, kRows> sums;
-        repeat(0, Fixed<kRows>(), [&](int r) SHOAL_INLINE_LAMBDA {
-          sums[r] = Pack<T>::load(x + (done + std::min(r, count - 1)) * next);
-        });
-        const Real<T>* entries = a_.at(corner, corner) + done * down;
-        for (int known = 0; known < done; ++known, entries += right) {
-          const Pack<T> value = Pack<T>::load_once(x + known * next);
-          repeat(0, Fixed<kRows>(), [&](int r) SHOAL_INLINE_LAMBDA {
-            sums[r] = subtract_conjugated(sums[r], value, Pack<T>::load(entries + r * down));
-          });
-        }
-        repeat(0, Fixed<kRows>(), [&](int r) SHOAL_INLINE_LAMBDA {
-          if (r >= count) return;
-          repeat(0, Fixed<kRows>(), [&](int c) SHOAL_INLINE_LAMBDA {
-            if (c >= r) return;
-            sums[r] = subtract_conjugated(sums[r], sums[c],
-                                          Pack<T>::load(entries + r * down + c * right));
-          });
-          if (!unit)
-            sums[r] = mul(sums[r], conjugate(Pack<T>::load(reciprocals + (done + r) * next)));
-          sums[r].store(x + (done + r) * next);
-        });
-        for (int i = 0; !is_streamed<T>(n_) && i <= done; i += 8) prefetch.tick();
-      }
-    }
-  }
-
-  LaneMatrix<T> a_;
-  LaneMatrix<T> x_;
-  Size n_;
-  Sides sides_;
-  const Recipe& recipe_;
-};
 
 /// One matrix of any size. A single right-hand side is a column of packs. Several are the rows of
 /// a tile, which go through sweeps. Operands have contiguous lines.

@@ -12,7 +12,8 @@
 #define HWY_TARGET_INCLUDE "solvers/cpu/substitution.cpp"
 #include <hwy/foreach_target.h>
 
-#include "solvers/cpu/substitution-inl.hpp"
+#include "solvers/cpu/solve_lanes-inl.hpp"
+#include "solvers/cpu/substitution_lanes-inl.hpp"
 #include "src/cpu/stage-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -41,10 +42,12 @@ class LaneSubstitution {
         all_(factor_operands<T>(piece, recipe_.task)),
         n_(static_cast<int>(all_.a.rows)),
         sides_(static_cast<int>(all_.b.cols)),
-        pitch_((n_ + sides_ + 1) | 1),  // Odd, which spreads a column over the cache's sets.
+        streams_(suits_bands()),
+        pitch_(streams_ ? 0 : solve_pitch(n_)),
         groups_(LanePivots<T>::fit(
-            groups_per_block<T>(n_ * pitch_, piece.count(), all_.a.batch_stride == 1))),
-        block_{arena.take<R>(groups_ * n_ * pitch_ * Pack<T>::kSize), n_ * pitch_ * Pack<T>::kSize},
+            groups_per_block<T>(packs(), piece.count(), all_.a.batch_stride == 1))),
+        block_{arena.take<R>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
+        bands_(streams_ ? n_ : 0, arena),
         factors_(all_.a, arena),
         pivots_(all_.given_pivots, groups_, arena),
         given_(all_.b, arena),
@@ -55,30 +58,34 @@ class LaneSubstitution {
 
   void run() {
     const Stack<const T> m = recipe_.transposed ? all_.a.transposed() : all_.a;
-    const bool streaming = is_streamed<T>(n_);
-    factors_.bind(m, pitch_, streaming);
+    const bool streaming = streams_ || is_unrolled() || is_streamed<T>(n_);
+    if (!streams_) factors_.bind(m, pitch_, streaming);
     if (!recipe_.is_hermitian()) pivots_.bind();
-    given_.bind(all_.b, pitch_, streaming);
-    solutions_.bind(all_.x, pitch_, streaming);
+    given_.bind(all_.b, sides_, streaming);
+    solutions_.bind(all_.x, sides_, streaming);
     const Index capacity = groups_ * kLanes<T>;
     Prefetch prefetch;
     for (Index first = 0; first < piece_.count(); first += capacity) {
       const Index count = std::min(capacity, piece_.count() - first);
       prefetch.start_at(first + capacity);
-      given_.load(all_.b.from(first), count, block_.shifted(n_), &prefetch);
+      given_.load(all_.b.from(first), count, block_, &prefetch);
       if (!recipe_.is_hermitian()) pivots_.load(first, count);
-      factors_.load(m.from(first), count, block_, &prefetch);
       doubted_ = false;
-      if (sides_ == 1) {
-        with_tiny_size<T>(
-            n_, [&](auto n) SHOAL_INLINE_LAMBDA { solve(n, Fixed<1>(), count, prefetch); });
+      if (!streams_) factors_.load(m.from(first), count, block_.shifted(n_ * sides_), &prefetch);
+      if (streams_) {
+        solve_streamed(m.from(first), count, prefetch);
+      } else if (is_unrolled()) {
+        with_fixed<kMostUnrolled>(
+            n_, [&](auto n) SHOAL_INLINE_LAMBDA { solve_loaded(n, Fixed<1>(), count, prefetch); });
+      } else if (sides_ == 1) {
+        solve_loaded(n_, Fixed<1>(), count, prefetch);
       } else {
-        solve(n_, sides_, count, prefetch);
+        solve_loaded(n_, sides_, count, prefetch);
       }
       for (Index i = 0; doubted_ && i < count; ++i) {
         if (watches_[i] == 0) redo(first, i);
       }
-      solutions_.store(all_.x.from(first), count, block_.shifted(n_), &prefetch);
+      solutions_.store(all_.x.from(first), count, block_, &prefetch);
       if (first > 0 || streaming) continue;
       prefetch.add(m, capacity, prefetch.ticks());
       prefetch.add(all_.b, capacity, prefetch.ticks());
@@ -87,23 +94,49 @@ class LaneSubstitution {
   }
 
  private:
+  static constexpr int kMostUnrolled = kLanes<T> == 1 ? 1 : kIsComplex<T> ? 3 : 8;
+
+  [[nodiscard]] bool is_unrolled() const { return sides_ == 1 && n_ <= kMostUnrolled; }
+
+  /// Where StreamedBands is faster than moving all of M at once, as measured.
+  [[nodiscard]] bool suits_bands() const {
+    return kLanes<T> > 1 && sizeof(T) <= 8 && n_ > 16 && sides_ == 1 && !recipe_.is_hermitian() &&
+           (recipe_.transposed ? all_.a.row_stride : all_.a.col_stride) == 1;
+  }
+
+  /// A group is its right-hand sides, and then M unless that is streamed.
+  [[nodiscard]] Index packs() const { return Index{n_} * (sides_ + pitch_); }
+
   template <class Size, class Sides>
-  HWY_NOINLINE void solve(Size n, Sides sides, Index count, Prefetch& prefetch) {
+  HWY_NOINLINE void solve_loaded(Size n, Sides sides, Index count, Prefetch& prefetch) {
     const Recipe recipe = recipe_;
     for (Index g = 0; g * kLanes<T> < count; ++g) {
-      const Mask<T> trusted =
-          SubstitutionGroup<T, Size, Sides>({block_.group(g), pitch_}, n, sides, recipe)
-              .solve(pivots_.group(g), prefetch);
-      LaneValues<T>{watches_}.set(g, hn::IfThenElseZero(trusted, splat<T>(1)));
-      doubted_ |= !hn::AllTrue(Tag<T>(), trusted);
+      R* const x = block_.group(g);
+      LoadedBands<T, Size> bands{{x + n * sides * Pack<T>::kSize, solve_pitch(n)}};
+      note(g, SubstitutionGroup<T, Size, Sides, decltype(bands)>(bands, x, n, sides, recipe)
+                  .solve(pivots_.group(g), prefetch));
     }
+  }
+
+  HWY_NOINLINE void solve_streamed(const Stack<const T>& m, Index count, Prefetch& prefetch) {
+    for (Index g = 0; g * kLanes<T> < count; ++g) {
+      bands_.start(m.from(g * kLanes<T>), count - g * kLanes<T>);
+      note(g, SubstitutionGroup<T, int, Fixed<1>, StreamedBands<T>>(bands_, block_.group(g), n_, {},
+                                                                    recipe_)
+                  .solve(pivots_.group(g), prefetch));
+    }
+  }
+
+  HWY_INLINE void note(Index group, Mask<T> trusted) {
+    LaneValues<T>{watches_}.set(group, hn::IfThenElseZero(trusted, splat<T>(1)));
+    doubted_ |= !hn::AllTrue(Tag<T>(), trusted);
   }
 
   HWY_NOINLINE void redo(Index first, Index matrix) {
     FactorOperands<T> one = all_.from(first + matrix);
     one.x = result_;
     piece_.report(first + matrix, careful_.run(one));
-    block_.shifted(n_).set_matrix(matrix, pitch_, result_);
+    block_.set_matrix(matrix, sides_, result_);
   }
 
   Piece& piece_;
@@ -111,9 +144,11 @@ class LaneSubstitution {
   FactorOperands<T> all_;
   int n_;
   int sides_;
+  bool streams_;
   int pitch_;
   Index groups_;
   LaneBlock<T> block_;
+  StreamedBands<T> bands_;
   LaneOperand<T> factors_;
   LanePivots<T> pivots_;
   LaneOperand<T> given_;

@@ -74,8 +74,9 @@ HWY_INLINE Pack<T> spread(Pack<T> a, int lane) {
 template <class T, class Body>
 HWY_INLINE void with_tiny_size(int n, const Body& body) {
   if constexpr (kMaxUnrolledSize<T> > kMaxStreamingSize) {
-    if (n <= kMaxStreamingSize) {
-      with_fixed<kMaxStreamingSize>(n, body);
+    if (n >= 2 && n <= kMaxStreamingSize) {
+      with_fixed<kMaxStreamingSize - 1>(
+          n - 1, [&](auto less) SHOAL_INLINE_LAMBDA { body(plus<1>(less)); });
       return;
     }
   }
