@@ -21,21 +21,6 @@ namespace shoal::cpu::HWY_NAMESPACE {
 /// A group is a matrix, and after it a vector for each row and three more.
 inline Index factor_group_packs(int n) { return Index{n} * solve_pitch(n) + n + 3; }
 
-/// Returns the exponent that makes up for the new scales, or infinity if one has underflowed.
-template <class T>
-HWY_NOINLINE Vec<T> rebalance_for_determinant(LaneMatrix<T> a, int n, Mask<T> unlike,
-                                              LaneValues<T> scales) {
-  HWY_ALIGN std::array<Real<T>, kMaxLaneSize * kLanes<T>> weights;
-  rebalance_rows<T>(a, n, n, unlike, scales, {weights.data()});
-  LaneProduct<T> product{};
-  for (int i = 0; i < n; ++i) {
-    product.divide_by_power(scales.get(i));
-    const auto is_lost = hn::Lt(scales.get(i), splat<T>(std::numeric_limits<Real<T>>::min()));
-    product.exponent = hn::IfThenElse(is_lost, hn::Inf(Tag<T>()), product.exponent);
-  }
-  return product.exponent;
-}
-
 template <class T>
 HWY_NOINLINE Mask<T> has_cancelled_pivot(LaneMatrix<T> upper, int n) {
   Mask<T> any = hn::FirstN(Tag<T>(), 0);
@@ -128,29 +113,18 @@ class LuGroup {
     });
   }
 
-  /// As scale_rows() does, but with no need of the columns' weights.
+  /// Keeps the exponent that makes up for the scales, or infinity if one has underflowed.
   HWY_INLINE void scale_to_unit() const {
     const LaneValues<T> scales = pivot_rows();  // Those come later.
+    scale_rows<T>(a_, n_, n_, scales, NoWeights());
     LaneProduct<T> product{};
     auto least = hn::Inf(Tag<T>());
-    auto greatest = hn::Zero(Tag<T>());
     repeat(0, n_, [&](int i) SHOAL_INLINE_LAMBDA {
-      auto largest = magnitude(a_.get(i, 0));
-      repeat(1, n_, [&](int j) SHOAL_INLINE_LAMBDA {
-        largest = hn::Max(largest, magnitude(a_.get(i, j)));
-      });
-      const Vec<T> factor = unit_scale<T>(largest);
-      repeat(0, n_, [&](int j) SHOAL_INLINE_LAMBDA { a_.set(i, j, scale(a_.get(i, j), factor)); });
-      product.divide_by_power(factor);
-      scales.set(i, factor);
-      least = hn::Min(least, factor);
-      greatest = hn::Max(greatest, factor);
+      product.divide_by_power(scales.get(i));
+      least = hn::Min(least, scales.get(i));
     });
-    if (const auto unlike = are_unlike<T>(least, greatest);
-        HWY_UNLIKELY(!hn::AllFalse(Tag<T>(), unlike))) {
-      product.exponent = rebalance_for_determinant<T>({a_.data, a_.pitch}, n_, unlike, scales);
-    }
-    exponent().set(0, product.exponent);
+    const auto is_lost = hn::Lt(least, splat<T>(std::numeric_limits<R>::min()));
+    exponent().set(0, hn::IfThenElse(is_lost, hn::Inf(Tag<T>()), product.exponent));
   }
 
   Size n_;

@@ -97,6 +97,9 @@ HWY_INLINE void in_register_chunks(int first, Size last, const Body& body) {
   }
 }
 
+/// In place of LaneValues, for a caller that has no use for the columns' weights.
+struct NoWeights {};
+
 /// Multiplies the rows by `factors`, and finds each column's weight.
 template <class T, class Matrix, class Size, class Cols>
 HWY_INLINE void multiply_rows(Matrix a, Size n, Cols cols, LaneValues<T> factors,
@@ -135,10 +138,17 @@ HWY_NOINLINE void rebalance_rows(LaneMatrix<T> a, int n, int cols, Mask<T> unlik
   for (int i = 0; i < n; ++i) scales.set(i, hn::Mul(scales.get(i), corrections.get(i)));
 }
 
+template <class T>
+HWY_NOINLINE void rebalance_rows(LaneMatrix<T> a, int n, int cols, Mask<T> unlike,
+                                 LaneValues<T> scales, NoWeights) {
+  HWY_ALIGN std::array<Real<T>, kMaxLaneSize * kLanes<T>> memory;
+  rebalance_rows<T>(a, n, cols, unlike, scales, LaneValues<T>{memory.data()});
+}
+
 /// Scales each row so that its first n entries reach about 1, and finds the columns' weights.
-template <class T, class Matrix, class Size, class Cols>
-HWY_INLINE void scale_rows(Matrix a, Size n, Cols cols, LaneValues<T> scales,
-                           LaneValues<T> weights) {
+template <class T, class Matrix, class Size, class Cols, class Weights>
+HWY_INLINE void scale_rows(Matrix a, Size n, Cols cols, LaneValues<T> scales, Weights weights) {
+  constexpr bool kWeighs = !std::is_same_v<Weights, NoWeights>;
   auto least = hn::Zero(Tag<T>());
   auto greatest = least;
   repeat(0, n, [&](int i) SHOAL_INLINE_LAMBDA {
@@ -147,10 +157,13 @@ HWY_INLINE void scale_rows(Matrix a, Size n, Cols cols, LaneValues<T> scales,
            [&](int j) SHOAL_INLINE_LAMBDA { largest = hn::Max(largest, magnitude(a.get(i, j))); });
     const auto factor = unit_scale<T>(largest);
     scales.set(i, factor);
+    if constexpr (!kWeighs) {
+      repeat(0, cols, [&](int j) SHOAL_INLINE_LAMBDA { a.set(i, j, scale(a.get(i, j), factor)); });
+    }
     least = i == 0 ? factor : hn::Min(least, factor);
     greatest = i == 0 ? factor : hn::Max(greatest, factor);
   });
-  multiply_rows<T>(a, n, cols, scales, weights);
+  if constexpr (kWeighs) multiply_rows<T>(a, n, cols, scales, weights);
   if (const auto unlike = are_unlike<T>(least, greatest);
       HWY_UNLIKELY(!hn::AllFalse(Tag<T>(), unlike))) {
     rebalance_rows<T>({a.data, a.pitch}, n, cols, unlike, scales, weights);
