@@ -73,11 +73,11 @@ bool suits_vectors_of_images(const Context& ctx, const ConvJob& job) {
          vector_fill(ctx, job, job.batch) >= kFillToBeatBlas;
 }
 
-/// The other kernels first reorder the weights, which takes as long as the sums of 35 to 110
-/// pixels. The direct one reads them where they lie, but shares out only pixels among threads.
+/// The other kernels first reorder the weights, which takes as long as the sums of 35 to 110 pixels
+/// in the widest vectors. The direct one reads them where they lie, but threads share only pixels.
 bool has_too_few_pixels(const Context& ctx, const ConvJob& job) {
-  return !job.keeps_weights && job.batch >= ctx.threads() &&
-         job.batch * job.pixels() <= (job.taps() == 1 ? 256 : 100) &&
+  return !job.keeps_weights && ctx.instruction_set() == InstructionSet::avx512 &&
+         job.batch >= ctx.threads() && job.batch * job.pixels() <= (job.taps() == 1 ? 256 : 100) &&
          row_fill(ctx, job) >= kFillToBeatBlas;
 }
 

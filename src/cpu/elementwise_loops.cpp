@@ -113,34 +113,26 @@ HWY_INLINE bool map_all(const T* left, const T* right, T* results, Index count, 
 }
 
 /// Quicker routes to the same bits, for some numbers as b. Returns false if none applies.
-template <Function F, class T>
-HWY_INLINE bool by_one_number(const T* left, const T* right, T* results, Index count) {
+template <std::floating_point T>
+HWY_INLINE bool to_one_power(const T* left, const T* right, T* results, Index count) {
   const auto map = [&](const auto& takes, const auto& value)
                        HWY_ATTR { return map_all(left, right, results, count, takes, value); };
-  if constexpr (F == Function::pow && std::is_floating_point_v<T>) {
-    const auto any = [](T) { return true; };
-    if (right[0] == 2) return map(any, [](T a) { return evaluate<F>(a, T(2)); });
-    if (right[0] == T(0.5)) return map(any, [](T a) { return evaluate<F>(a, T(0.5)); });
-    return right[0] == 3 && map([](T a) { return shortcut::cube(a).holds; },
-                                [](T a) { return shortcut::cube(a).value; });
-  } else if constexpr (F != Function::pow && std::is_integral_v<T>) {
-    using Floats = shortcut::AsFloats<T>;
-    if (right[0] == 0 || !Floats::fits(right[0])) return false;
-    const auto b = Floats::from(right[0]);
-    return map([](T a) { return Floats::fits(a); },
-               [b, inverse = 1 / b](T a) { return shortcut::divide_by_inverse<F>(a, b, inverse); });
-  } else {
-    return false;
-  }
+  const auto any = [](T) { return true; };
+  if (right[0] == 2) return map(any, [](T a) { return arithmetic::power(a, T(2)); });
+  if (right[0] == T(0.5)) return map(any, [](T a) { return arithmetic::power(a, T(0.5)); });
+  return right[0] == 3 && map([](T a) { return shortcut::cube(a).holds; },
+                              [](T a) { return shortcut::cube(a).value; });
 }
 
 template <Function F, class T>
-[[gnu::flatten]] SHOAL_INTERLEAVES void costly_loop(const void* a, const void* b, void* to,
-                                                    Index count) {
+[[gnu::flatten, gnu::noinline]] SHOAL_INTERLEAVES void costly_loop(const void* a, const void* b,
+                                                                   void* to, Index count) {
   const auto* const left = static_cast<const T*>(a);
   const auto* const right = static_cast<const T*>(b);
   auto* const results = static_cast<T*>(to);
-  if (by_one_number<F>(left, right, results, count)) return;
+  if constexpr (F == Function::pow && std::is_floating_point_v<T>) {
+    if (to_one_power(left, right, results, count)) return;
+  }
   for (Index first = 0; first < count; first += kCostlyBlock) {
     const auto some = static_cast<int>(std::min<Index>(count - first, kCostlyBlock));
     alignas(kCacheLine) std::array<T, kCostlyBlock> spare;
@@ -157,6 +149,23 @@ template <Function F, class T>
   }
 }
 
+/// For a b that is one number throughout the job.
+template <Function F, std::integral T>
+[[gnu::flatten]] void one_divisor_loop(const void* a, const void* b, void* to, Index count) {
+  using Floats = shortcut::AsFloats<T>;
+  const auto* const left = static_cast<const T*>(a);
+  const T number = *static_cast<const T*>(b);
+  std::uint64_t misses = number != 0 && Floats::fits(number) ? 0 : 1;
+  for (Index i = 0; i < count; ++i) misses |= Floats::fits(left[i]) ? 0 : 1;
+  if (misses != 0) return costly_loop<F, T>(a, b, to, count);
+  auto* const results = static_cast<T*>(to);
+  const auto divisor = Floats::from(number);
+  const auto inverse = 1 / divisor;
+  SHOAL_INDEPENDENT_ITERATIONS
+  for (Index i = 0; i < count; ++i)
+    results[i] = shortcut::divide_by_inverse<F>(left[i], divisor, inverse);
+}
+
 /// Tests and combines in one pass, since memory is faster when both sources are read abreast.
 template <Function F, class T>
 [[gnu::flatten]] void logical_loop(const void* a, const void* b, void* to, Index count) {
@@ -170,10 +179,16 @@ template <Function F, class T>
 }
 
 template <Function F, class T>
-BinaryLoop function_loop() {
+BinaryLoop function_loop([[maybe_unused]] const Nest& nest) {
   // Without a fused multiply-add in hardware, the library's functions are faster.
   if constexpr (is_costly(F) && !kIsComplex<T> && HWY_TARGET != HWY_SCALAR &&
                 HWY_TARGET != HWY_EMU128) {
+    if constexpr (F != Function::pow && std::is_integral_v<T>) {
+      const auto stays = [](const Nest::Axis& axis) {
+        return axis.strides[ElementwiseJob::kB] == 0;
+      };
+      if (std::ranges::all_of(nest.axes, stays)) return one_divisor_loop<F, T>;
+    }
     return costly_loop<F, T>;
   } else {
     return binary_loop<F, T>;
@@ -272,7 +287,7 @@ void choose_loops(const ElementwiseJob& job, ElementwiseLoops& loops) {
   loops.convert_result = conversion(job.result_dtype(), job.out_dtype, job.out_quantizer);
   with_kernel_type(job.computed, [&]<class T>(T) {
     with_function<T>(job.function,
-                     [&]<class F>(F) { loops.function = function_loop<F::value, T>(); });
+                     [&]<class F>(F) { loops.function = function_loop<F::value, T>(job.nest); });
     if constexpr (!kIsComplex<T>) loops.relu = job.relu ? unary_loop<Step::relu, T, T> : nullptr;
   });
   if (job.computed == DType::boolean && job.a.dtype == job.b.dtype) {

@@ -97,10 +97,14 @@ void apply_filters(const Stencil& shared, Index first, Index begin, Index end,
     for (Index t = 0; t < s.terms; ++t) {
       if constexpr (kFetches) prefetch_line(std::exchange(wanted, wanted + step));
       const Index offset = s.offsets[t];
-      repeat(0, Fixed<Vectors>(), [&](int v) SHOAL_INLINE_LAMBDA {
-        const Vec<T> values = hn::LoadU(d, sources[v] + offset);
-        repeat(0, Fixed<Filters>(), [&](int f) SHOAL_INLINE_LAMBDA {
-          sums[f][v] = hn::MulAdd(values, hn::Set(d, weights[f * s.terms + t]), sums[f][v]);
+      // With one weight at a time, four filters by three vectors just fit in 16 registers.
+      std::array<Vec<T>, Vectors> values;
+      repeat(0, Fixed<Vectors>(),
+             [&](int v) SHOAL_INLINE_LAMBDA { values[v] = hn::LoadU(d, sources[v] + offset); });
+      repeat(0, Fixed<Filters>(), [&](int f) SHOAL_INLINE_LAMBDA {
+        const Vec<T> weight = hn::Set(d, weights[f * s.terms + t]);
+        repeat(0, Fixed<Vectors>(), [&](int v) SHOAL_INLINE_LAMBDA {
+          sums[f][v] = hn::MulAdd(values[v], weight, sums[f][v]);
         });
       });
     }

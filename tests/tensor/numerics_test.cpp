@@ -1,5 +1,6 @@
 // Powers, angles and remainders over the whole range of their operands.
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <functional>
@@ -35,7 +36,8 @@ class Numerics : public TensorTest {
       expected.push_back(reference(op, dtype, a.back(), b.back()));
     }
     const Held x = packed(dtype, {count}, a);
-    binary(ctx(), op, x, packed(dtype, {count}, b), x);
+    const bool is_one_number = std::ranges::count(b, b[0]) == count && !is_floating(dtype);
+    binary(ctx(), op, x, is_one_number ? packed(dtype, {1}, {b[0]}) : packed(dtype, {count}, b), x);
     const Wide relative = epsilons > 0 ? epsilons * epsilon(dtype) : 0;
     EXPECT_TRUE(
         match(x.values(), expected, relative, epsilons > 0 ? relative * smallest(dtype) : 0))
@@ -120,6 +122,12 @@ TEST_P(Numerics, DivisionByOneIntegerIsExact) {
       }
     }
   }
+}
+
+TEST_P(Numerics, DivisionAroundTheWidestIntegersThatFloatsTake) {
+  const auto draw = [&] { return any_of(std::array{-0x1p50L, 0.0L, 0x1p50L}) + whole(-2, 2); };
+  for (const BinaryOp op : {fmod, remainder, floor_divide})
+    check(op, DType::int64, 0, [&]() -> Operands { return {draw(), draw()}; }, 2000);
 }
 
 TEST_P(Numerics, EveryPairOfBytes) {
