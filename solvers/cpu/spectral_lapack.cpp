@@ -33,6 +33,21 @@ bool is_finite(const Stack<T>& matrix, Index rows) {
   return spoilt == 0;
 }
 
+/// Whether a finite column-major matrix is so far from overflow and underflow as to need no
+/// scaling.
+template <class T>
+bool is_moderate(const Stack<T>& matrix) {
+  using R = Real<T>;
+  R largest = 0;
+  for (Index j = 0; j < matrix.cols; ++j) {
+    const R* const parts = reinterpret_cast<const R*>(matrix.data + j * matrix.col_stride);
+#pragma omp simd reduction(max : largest)
+    for (Index i = 0; i < matrix.rows * kParts<T>; ++i)
+      largest = std::max(largest, std::abs(parts[i]));
+  }
+  return std::isnormal(largest * largest);
+}
+
 /// Of a column-major matrix, without the diagonal.
 template <class T>
 void clear_triangle(const Stack<T>& matrix, bool upper) {
@@ -74,8 +89,12 @@ class LapackDecomposition {
         taus_(arena.take<T>(order_)) {
     if (task_.kind == Kind::lstsq) {
       // LAPACK needs at least one right-hand side.
-      first_ = take_matrix<T>(arena, task_.rows, std::max(task_.sides, 1));
+      first_ = take_padded_matrix<T>(arena, task_.rows, std::max(task_.sides, 1));
       second_ = take_matrix<T>(arena, m_, task_.sides);
+      if (has_many_sides()) {
+        u_ = take_matrix<T>(arena, m_, order_);
+        vh_ = take_matrix<T>(arena, order_, n_);
+      }
     } else if (task_.second >= 0) {
       first_ = take_matrix<T>(arena, m_, output<T>(task_.first, 0).cols);
       if (task_.kind == Kind::svd) {
@@ -108,27 +127,35 @@ class LapackDecomposition {
     return piece_.operand<U>(static_cast<int>(piece_.call().inputs.size()) + number).from(matrix);
   }
 
+  /// gelsd takes right-hand sides through its tree of rotations a row at a time. With this many, as
+  /// measured, it is faster to form the singular vectors and multiply by them.
+  [[nodiscard]] bool has_many_sides() const {
+    return task_.sides > 0 && (kIsComplex<T> ? 6 : 2) * task_.sides >= std::sqrt(m_ * n_);
+  }
+
   void take_work(Arena& arena) {
     T size = 1;
-    T size_for_q = 1;
+    T second_size = 1;
     R real_size = 1;
     int integer_size = 1;
     work_ = {&size, &real_size, &integer_size};
     factor();
-    work_.elements = &size_for_q;
+    work_.elements = &second_size;
     if (task_.kind == Kind::qr) form_q();
+    if (has_many_sides()) svd('S', u_, vh_);
     // A size that came back in single precision may have been rounded down.
     const auto whole = [](R count) { return static_cast<int>(count * (1 + 2.0 * kEpsilon<R>)); };
-    work_.size = whole(std::max(std::real(size), std::real(size_for_q)));
+    work_.size = whole(std::max(std::real(size), std::real(second_size)));
     // heevd asks for too little to apply its reflections in blocks.
     constexpr int kBlock = 64;
     if (task_.kind == Kind::eigh) work_.size += (n_ + kBlock + 1) * kBlock;
     work_.real_size = whole(real_size);
     work_.integer_size = integer_size;
-    if (task_.kind == Kind::svd) {
+    if (task_.kind == Kind::svd || has_many_sides()) {
       const int longest = std::max(5 * order_ + 7, 2 * task_.rows + 2 * order_ + 1);
-      work_.real_size = kIsComplex<T> ? order_ * (task_.first < 0 ? 7 : longest) : 0;
-      work_.integer_size = 8 * order_;
+      if (kIsComplex<T>)
+        work_.real_size = std::max(work_.real_size, order_ * (task_.first < 0 ? 7 : longest));
+      work_.integer_size = std::max(work_.integer_size, 8 * order_);
     }
     work_.elements = arena.take<T>(work_.size);
     work_.reals = arena.take<R>(work_.real_size);
@@ -152,7 +179,7 @@ class LapackDecomposition {
       clear_triangle(a_, !task_.upper);
       for (int i = 0; i < n_; ++i) a_(i, i) = std::real(a_(i, i));
     } else if (task_.kind == Kind::lstsq) {
-      std::fill_n(first_.data, first_.rows * first_.cols, T(0));
+      std::fill_n(first_.data, first_.col_stride * first_.cols, T(0));
       move(input(1, matrix), first_);
       if (!is_finite(first_, m_)) return false;
     }
@@ -169,12 +196,38 @@ class LapackDecomposition {
         Lapack<T>::geqrf(m_, n_, a_.data, lda_, taus_, work_);
         return true;
       case Kind::svd:
-        return Lapack<T>::gesdd(job, m_, n_, a_.data, lda_, values_.data, first_.data, second_.data,
-                                std::max(static_cast<int>(second_.rows), 1), work_);
+        return svd(job, first_, second_);
       default:
         return Lapack<T>::gelsd(m_, n_, static_cast<int>(first_.cols), a_.data, lda_, first_.data,
-                                values_.data, static_cast<R>(task_.rcond), rank_, work_);
+                                static_cast<int>(first_.col_stride), values_.data,
+                                static_cast<R>(task_.rcond), rank_, work_);
     }
+  }
+
+  bool svd(char job, const Stack<T>& u, const Stack<T>& vh) {
+    return Lapack<T>::gesdd(job, m_, n_, a_.data, lda_, values_.data, u.data, vh.data,
+                            std::max(static_cast<int>(vh.rows), 1), work_);
+  }
+
+  /// c = alpha op(a) b + beta c, in the first `rows` rows, with `terms` in each sum.
+  void multiply(int rows, int terms, T alpha, const Stack<T>& a, char op, const Stack<T>& b, T beta,
+                const Stack<T>& c) const {
+    Blas<T>::gemm(rows, task_.sides, terms, alpha, a.data, {op, static_cast<int>(a.col_stride)},
+                  b.data, {'N', static_cast<int>(b.col_stride)}, beta, c.data,
+                  static_cast<int>(c.col_stride));
+  }
+
+  /// x = v (u^H b / s), over the singular values that count.
+  bool solve_by_svd() {
+    if (!svd('S', u_, vh_)) return false;
+    const R* const s = values_.data;
+    while (rank_ < order_ && s[rank_] > static_cast<R>(task_.rcond) * s[0]) ++rank_;
+    multiply(rank_, m_, 1, u_, 'C', first_, 0, second_);
+    for (Index side = 0; side < task_.sides; ++side) {
+      for (Index i = 0; i < rank_; ++i) second_(i, side) /= s[i];
+    }
+    multiply(n_, rank_, 1, vh_, 'C', second_, 0, first_);
+    return true;
   }
 
   void form_q() {
@@ -190,6 +243,7 @@ class LapackDecomposition {
       fill(second_, identity);
       return true;
     }
+    if (has_many_sides() && is_moderate(a_) && is_moderate(first_)) return solve_by_svd();
     if (!factor()) return false;
     if (task_.kind == Kind::qr && first_.cols > 0) {
       move(a_, first_);
@@ -219,11 +273,7 @@ class LapackDecomposition {
   void store_residuals(Index matrix) {
     move(input(0, matrix), a_);
     move(input(1, matrix), second_);
-    if (order_ > 0) {
-      Blas<T>::gemm(m_, task_.sides, n_, T(-1), a_.data,
-                    {.transform = 'N', .leading_dimension = lda_}, first_.data,
-                    {.transform = 'N', .leading_dimension = task_.rows}, T(1), second_.data, m_);
-    }
+    if (order_ > 0) multiply(m_, n_, -1, a_, 'N', first_, 1, second_);
     fill(output<R>(spectral::kResidualsOutput, matrix), [&](Index side, Index) {
       double squares = 0;
       for (Index i = 0; i < m_; ++i) squares += std::norm(second_(i, side));
@@ -244,6 +294,9 @@ class LapackDecomposition {
   Stack<T> first_;
   /// vh, or b - a x.
   Stack<T> second_;
+  /// Of lstsq with many right-hand sides.
+  Stack<T> u_;
+  Stack<T> vh_;
   int rank_ = 0;
   LapackWork<T> work_ = {};
 };

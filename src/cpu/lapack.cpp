@@ -1,6 +1,5 @@
 #include "src/cpu/lapack.hpp"
 
-#include <algorithm>
 #include <complex>
 #include <cstddef>
 
@@ -110,15 +109,15 @@ bool Lapack<T>::gesdd(char job, int m, int n, T* a, int lda, R* s, T* u, T* vh, 
 }
 
 template <class T>
-bool Lapack<T>::gelsd(int m, int n, int sides, T* a, int lda, T* b, R* s, R rcond, int& rank,
-                      const Work& work) {
+bool Lapack<T>::gelsd(int m, int n, int sides, T* a, int lda, T* b, int ldb, R* s, R rcond,
+                      int& rank, const Work& work) {
   int info = 0;
   if constexpr (kIsComplex<T>) {
-    with_precision<T>(cgelsd_, zgelsd_)(m, n, sides, a, lda, b, std::max(m, n), s, rcond, rank,
-                                        work.elements, work.size, work.reals, work.integers, info);
+    with_precision<T>(cgelsd_, zgelsd_)(m, n, sides, a, lda, b, ldb, s, rcond, rank, work.elements,
+                                        work.size, work.reals, work.integers, info);
   } else {
-    with_precision<T>(sgelsd_, dgelsd_)(m, n, sides, a, lda, b, std::max(m, n), s, rcond, rank,
-                                        work.elements, work.size, work.integers, info);
+    with_precision<T>(sgelsd_, dgelsd_)(m, n, sides, a, lda, b, ldb, s, rcond, rank, work.elements,
+                                        work.size, work.integers, info);
   }
   return info == 0;
 }

@@ -31,7 +31,7 @@ struct Lapack {
   static bool gesdd(char job, int m, int n, T* a, int lda, R* s, T* u, T* vh, int vh_rows,
                     const Work& work);
   /// b has max(m, n) rows.
-  static bool gelsd(int m, int n, int sides, T* a, int lda, T* b, R* s, R rcond, int& rank,
+  static bool gelsd(int m, int n, int sides, T* a, int lda, T* b, int ldb, R* s, R rcond, int& rank,
                     const Work& work);
 };
 

@@ -155,21 +155,26 @@ TEST_P(Ratios, OfLstsqOnHardMatrices) {
 /// b = a x + r, where x is in the row space of a and r is orthogonal to its columns. So x is the
 /// answer, which a's small condition number lets us compare directly.
 TEST_P(Ratios, OfLstsq) {
-  for (const Size size : share_of(kSizes)) {
+  std::vector<std::pair<Size, Index>> cases;
+  for (const Size size : share_of(kSizes)) cases.emplace_back(size, 3);
+  // So many right-hand sides send small matrices to LAPACK's SVD, unless they need scaling. Columns
+  // of 256 are padded.
+  if (!tests_cuda()) cases.insert(cases.end(), {{{256, 5}, 145}, {{5, 256}, 145}});
+  for (const auto& [size, sides] : cases) {
     const Index order = std::min(size.m, size.n);
     for (const Index rank : {order, (order + 1) / 2}) {
       SCOPED_TRACE(testing::Message() << size << ", rank " << rank);
       std::vector<double> values(order);
       std::fill_n(values.begin(), rank, 2.0);
       const Array a = with_spectrum(size, values);
-      const Array x = multiply(adjoint(a), random().uniform({size.m, 3}));
+      const Array x = multiply(adjoint(a), random().uniform({size.m, sides}));
       const Array fitted = multiply(a, x);
-      const Array noise = random().uniform({size.m, 3});
+      const Array noise = random().uniform({size.m, sides});
       const Array projected = multiply(a, multiply(adjoint(a), noise)).scaled(0.25);
       Array b = fitted;
-      std::vector<Scalar> squares(3);
+      std::vector<Scalar> squares(sides);
       for (Index i = 0; i < size.m; ++i) {
-        for (Index j = 0; j < 3; ++j) {
+        for (Index j = 0; j < sides; ++j) {
           b(i, j) += noise(i, j) - projected(i, j);
           squares[j] += std::norm(noise(i, j) - projected(i, j));
         }
