@@ -63,8 +63,8 @@ shoal_add_gtest(core
           core/traps_test.cpp core/types_test.cpp
   LIBRARIES OpenMP::OpenMP_CXX)
 shoal_add_gtest(ops ON_DEVICE
-  SOURCES ops/matmul_test.cpp ops/resources_test.cpp ops/solvers_test.cpp ops/splitting_test.cpp
-          ops/status_test.cpp ops/strides_test.cpp
+  SOURCES ops/interleaved_test.cpp ops/matmul_test.cpp ops/resources_test.cpp ops/solvers_test.cpp
+          ops/splitting_test.cpp ops/status_test.cpp ops/strides_test.cpp
   LIBRARIES OpenMP::OpenMP_CXX
   SUITES Matmul Splitting Strided)
 shoal_add_gtest(tensor ON_DEVICE

@@ -7,6 +7,7 @@
 #include "solvers/recipe.hpp"
 #include "src/arena.hpp"
 #include "src/cpu/batch.hpp"
+#include "src/cpu/runs.hpp"
 
 namespace shoal::cpu {
 
@@ -15,6 +16,12 @@ FactorOperands<T> factor_operands(const Piece& piece, Task task) {
   return FactorOperands<T>::of(task, [&]<class U>(Stack<U>& operand, int position) {
     operand = piece.operand<U>(position);
   });
+}
+
+/// Of the first input.
+constexpr Elements elements_read(const Recipe& recipe) {
+  if (!recipe.is_hermitian()) return Elements::all;
+  return recipe.transposed ? Elements::upper : Elements::lower;
 }
 
 /// Takes a matrix that a fast kernel would not vouch for through FactorSteps, in any strides.

@@ -31,8 +31,7 @@ class LaneFactor {
         all_(factor_operands<T>(piece, recipe_.task)),
         n_(static_cast<int>(all_.a.rows)),
         pitch_(recipe_.task == Task::cond ? n_ + 1 : solve_pitch(n_)),
-        groups_(LanePivots<T>::fit(
-            groups_per_block<T>(packs(), piece.count(), all_.a.batch_stride == 1))),
+        groups_(LanePivots<T>::fit(groups_per_block<T>(packs(), piece.count(), all_.a))),
         block_{arena.take<R>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
         pivots_(all_.pivots, groups_, arena),
         input_(all_.a, arena),
@@ -167,9 +166,10 @@ class TileFactor {
         recipe_(recipe_of(piece.call())),
         all_(factor_operands<T>(piece, recipe_.task)),
         group_(is_interleaved(all_.a) || (all_.x.rows > 1 && is_interleaved(all_.x))
-                   ? std::min(staging_group<T>(all_.a.rows * all_.a.cols), piece.count())
+                   ? std::min(staging_group<T>((all_.a.rows + all_.x.rows) * all_.a.cols),
+                              piece.count())
                    : 1),
-        a_(all_.a, all_.a.has_contiguous_lines() ? 0 : group_, arena),
+        a_(all_.a, all_.a.has_contiguous_lines() ? 0 : group_, arena, elements_read(recipe_)),
         x_(all_.x, Kernel::can_write(all_.x) ? 0 : group_, arena),
         kernel_(static_cast<int>(all_.a.rows), recipe_, arena),
         careful_(recipe_, all_.a.rows, 0, arena) {}
@@ -179,6 +179,7 @@ class TileFactor {
     for (Index first = 0; first < piece_.count(); first += group_) {
       const Index count = std::min(group_, piece_.count() - first);
       FactorOperands<T> staged = all_.from(first);
+      prefetch_runs(staged.pivots, count);
       staged.a = a_.read(first, count);
       staged.x = x_.place(first);
       prefetch.start_at(first + group_);
@@ -188,8 +189,8 @@ class TileFactor {
       }
       x_.write(first, count);
       if (first > 0 || all_.a.rows > kMaxPrefetchedSize) continue;
-      prefetch.add(all_.a, group_, prefetch.ticks());
-      if (all_.x.rows > 1) prefetch.add(all_.x, group_, prefetch.ticks(), -group_);
+      prefetch.add(a_.to_prefetch(), group_, prefetch.ticks());
+      if (all_.x.rows > 1) prefetch.add(x_.to_prefetch(), group_, prefetch.ticks(), -group_);
     }
   }
 

@@ -31,7 +31,7 @@ class LaneInverse {
       : piece_(piece),
         a_(piece.listed<const T>(0)),
         n_(static_cast<int>(a_.rows)),
-        groups_(groups_per_block<T>(packs(), piece.count(), a_.batch_stride == 1)),
+        groups_(groups_per_block<T>(packs(), piece.count(), a_)),
         block_{arena.take<Real<T>>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
         input_(a_, arena),
         output_(piece.operand<T>(1), arena),
@@ -117,14 +117,14 @@ class TileInverse {
   TileInverse(Piece& piece, const Listed<const T>& a, const Listed<T>& x, Arena& arena)
       : piece_(piece),
         group_(is_interleaved(a) || is_interleaved(x)
-                   ? std::min(staging_group<T>(a.rows * a.cols), piece.count())
+                   ? std::min(staging_group<T>(2 * a.rows * a.cols), piece.count())
                    : 1),
         a_(a, a.has_contiguous_lines() ? 0 : group_, arena),
         x_(x, x.col_stride == 1 ? 0 : group_, arena),
         careful_(piece, 0, arena) {
     const Index ticks = Panels<T>::ticks(a.rows);
-    prefetch_.add(a, group_, group_ * ticks);
-    prefetch_.add(x, group_, group_ * ticks, -group_);
+    prefetch_.add(a_.to_prefetch(), group_, group_ * ticks);
+    prefetch_.add(x_.to_prefetch(), group_, group_ * ticks, -group_);
   }
 
   void invert(Index matrix, const Stack<const T>& a, const Stack<T>& x) {

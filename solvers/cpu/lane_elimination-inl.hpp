@@ -69,13 +69,20 @@ template <class T, class Size, class GroupAt, class Redo>
 HWY_INLINE void eliminate_block(const LaneBlock<T> block, Index count, Size n, Prefetch& prefetch,
                                 const GroupAt& group_at, const Redo& redo) {
   const Index groups = ceil_div<Index>(count, kLanes<T>);
-  repeat(0, n, [&](int k) SHOAL_INLINE_LAMBDA {
-    for (Index g = 0; g < groups; ++g) {
-      if (!is_streamed<T>(n)) prefetch.tick();
-      prefetch.tick_lists();
-      group_at(block.group(g)).step(k);
-    }
-  });
+  // A block of an interleaved batch may outgrow the L1 cache.
+  const Index together = std::is_integral_v<Size>
+                             ? std::max<Index>(32768 / (block.step * sizeof(Real<T>)), 1)
+                             : groups;
+  for (Index first = 0; first < groups; first += together) {
+    const Index last = std::min(first + together, groups);
+    repeat(0, n, [&](int k) SHOAL_INLINE_LAMBDA {
+      for (Index g = first; g < last; ++g) {
+        if (!is_streamed<T>(n)) prefetch.tick();
+        prefetch.tick_lists();
+        group_at(block.group(g)).step(k);
+      }
+    });
+  }
   for (Index g = 0; g < groups; ++g) {
     const Mask<T> trusted = group_at(block.group(g)).finish();
     if (HWY_LIKELY(hn::AllTrue(Tag<T>(), trusted))) continue;

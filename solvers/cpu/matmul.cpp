@@ -16,6 +16,7 @@
 #include "solvers/cpu/matmul_rows-inl.hpp"
 #include "solvers/cpu/matmul_shuffles-inl.hpp"
 #include "solvers/cpu/matvec_dots-inl.hpp"
+#include "solvers/cpu/matvec_runs-inl.hpp"
 #include "src/cpu/stage-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -38,6 +39,19 @@ Index elements(const Stack<T>& stack) {
   return stack.rows * stack.cols;
 }
 
+/// Of one product's operands.
+template <class T>
+Index elements(const Product<T>& p) {
+  return elements(p.a) + elements(p.b) + elements(p.c);
+}
+
+/// How many of `count` products to stage at once, where `least` would do for any other layout.
+template <class T>
+Index group_for(const Product<T>& p, Index least, Index count) {
+  if (!is_interleaved(p.a) && !is_interleaved(p.b) && !is_interleaved(p.c)) return least;
+  return std::clamp(staging_group<T>(elements(p)), least, count);
+}
+
 /// c = beta c, for an empty sum or alpha = 0.
 template <class T>
 void scale_output(Piece& piece, Arena /*arena*/) {
@@ -58,7 +72,7 @@ class LaneMatmul {
   LaneMatmul(Piece& piece, Arena& arena)
       : count_(piece.count()),
         p_(product_of<T>(piece)),
-        groups_(groups_per_block<T>(packs(), count_, p_.c.batch_stride == 1)),
+        groups_(groups_per_block<T>(packs(), count_, p_.c)),
         block_{arena.take<Real<T>>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
         a_(p_.a, arena),
         b_(p_.b, arena),
@@ -82,7 +96,7 @@ class LaneMatmul {
   }
 
  private:
-  [[nodiscard]] Index packs() const { return elements(p_.a) + elements(p_.b) + elements(p_.c); }
+  [[nodiscard]] Index packs() const { return elements(p_); }
 
   Index count_;
   Product<T> p_;
@@ -94,16 +108,20 @@ class LaneMatmul {
 };
 
 template <class T>
+struct RunMatvec : RunProducts<T> {
+  RunMatvec(Piece& piece, Arena& arena)
+      : RunProducts<T>(product_of<T>(piece), piece.count(), arena) {}
+};
+
+template <class T>
 class RowMatmul {
  public:
   RowMatmul(Piece& piece, Arena& arena)
       : count_(piece.count()),
         p_(product_of<T>(piece)),
-        block_(
-            std::clamp<Index>(kBlockBytes / (size() * static_cast<Index>(sizeof(T))), 1, count_)),
-        group_(is_interleaved(p_.a) || is_interleaved(p_.b) || is_interleaved(p_.c)
-                   ? std::clamp(staging_group<T>(size()), block_, count_)
-                   : block_),
+        block_(std::clamp<Index>(kBlockBytes / (elements(p_) * static_cast<Index>(sizeof(T))), 1,
+                                 count_)),
+        group_(group_for(p_, block_, count_)),
         a_(p_.a, is_interleaved(p_.a) ? group_ : 0, arena),
         b_(p_.b, p_.b.col_stride == 1 ? 0 : group_, arena),
         c_(p_.c, p_.c.col_stride == 1 ? 0 : group_, arena) {}
@@ -111,9 +129,9 @@ class RowMatmul {
   void run() {
     const Index ticks = block_ * RowProduct<T>::ticks(p_);
     Prefetch prefetch;
-    prefetch.add(p_.a, block_, ticks);
-    prefetch.add(p_.b, block_, ticks);
-    prefetch.add(p_.c, block_, ticks);
+    prefetch.add(a_.to_prefetch(), block_, ticks);
+    prefetch.add(b_.to_prefetch(), block_, ticks);
+    prefetch.add(c_.to_prefetch(), block_, ticks);
     for (Index first = 0; first < count_; first += group_) {
       const Index count = std::min(group_, count_ - first);
       Product<T> staged = p_;
@@ -132,8 +150,6 @@ class RowMatmul {
   /// Small matrices take each tile together, which spreads the cost of setting it up.
   static constexpr Index kBlockBytes = Index{8} << 10;
 
-  [[nodiscard]] Index size() const { return elements(p_.a) + elements(p_.b) + elements(p_.c); }
-
   Index count_;
   Product<T> p_;
   Index block_;
@@ -150,19 +166,24 @@ class BlasMatmul {
   BlasMatmul(Piece& piece, Arena& arena)
       : count_(piece.count()),
         p_(product_of<T>(piece)),
-        a_(p_.a, as_blas_operand(p_.a.transposed(), p_.conjugate_a) ? 0 : 1, arena),
-        b_(p_.b, as_blas_operand(p_.b.transposed(), p_.conjugate_b) ? 0 : 1, arena),
-        c_(p_.c, is_column_major(p_.c.transposed()) ? 0 : 1, arena) {}
+        group_(group_for(p_, 1, count_)),
+        a_(p_.a, as_blas_operand(p_.a.transposed(), p_.conjugate_a) ? 0 : group_, arena),
+        b_(p_.b, as_blas_operand(p_.b.transposed(), p_.conjugate_b) ? 0 : group_, arena),
+        c_(p_.c, is_column_major(p_.c.transposed()) ? 0 : group_, arena) {}
 
   void run() {
-    for (Index i = 0; i < count_; ++i) {
-      const auto [left, left_form] = factor(b_, i, p_.conjugate_b);
-      const auto [right, right_form] = factor(a_, i, p_.conjugate_a);
-      const Stack<T> c = p_.beta == T{0} ? c_.place(i) : c_.read(i, 1);
-      Blas<T>::gemm(static_cast<int>(c.cols), static_cast<int>(c.rows), static_cast<int>(p_.a.cols),
-                    p_.alpha, left, left_form, right, right_form, p_.beta, c.data,
-                    static_cast<int>(c.row_stride));
-      c_.write(i, 1);
+    for (Index first = 0; first < count_; first += group_) {
+      const Index count = std::min(group_, count_ - first);
+      const auto [left, left_form] = factors(b_, first, count, p_.conjugate_b);
+      const auto [right, right_form] = factors(a_, first, count, p_.conjugate_a);
+      const Stack<T> c = p_.beta == T{0} ? c_.place(first) : c_.read(first, count);
+      for (Index i = 0; i < count; ++i) {
+        Blas<T>::gemm(static_cast<int>(c.cols), static_cast<int>(c.rows),
+                      static_cast<int>(p_.a.cols), p_.alpha, left.from(i).data, left_form,
+                      right.from(i).data, right_form, p_.beta, c.from(i).data,
+                      static_cast<int>(c.row_stride));
+      }
+      c_.write(first, count);
     }
   }
 
@@ -172,17 +193,18 @@ class BlasMatmul {
     return form && form->transform == 'N';
   }
 
-  static std::pair<const T*, BlasOperand> factor(Stage<const T>& stage, Index matrix,
-                                                 bool conjugate) {
+  static std::pair<Stack<const T>, BlasOperand> factors(Stage<const T>& stage, Index first,
+                                                        Index count, bool conjugate) {
     if (const auto form = as_blas_operand(stage.operand().transposed(), conjugate)) {
-      return {stage.place(matrix).data, *form};
+      return {stage.place(first), *form};
     }
-    const Stack<const T> copy = stage.read(matrix, 1, conjugate);
-    return {copy.data, {'N', static_cast<int>(copy.row_stride)}};
+    const Stack<const T> copy = stage.read(first, count, conjugate);
+    return {copy, {'N', static_cast<int>(copy.row_stride)}};
   }
 
   Index count_;
   Product<T> p_;
+  Index group_;
   Stage<const T> a_;
   Stage<const T> b_;
   Stage<T> c_;
@@ -217,25 +239,41 @@ void run_shuffles(Piece& piece, Arena /*arena*/) {
   });
 }
 
+template <class T>
+bool is_2_by_2(const Stack<T>& m) {
+  return m.rows == 2 && m.cols == 2 && m.is_packed() && m.col_stride == 1;
+}
+
 /// The limits are measured.
 template <class T>
 bool suits_lanes(const Product<T>& p) {
   const Index largest = std::max({p.c.rows, p.c.cols, p.a.cols});
 
   const bool is_vector = p.c.rows == 1;
-  if (p.c.batch_stride == 1 && elements(p.c) > 1)
-    return largest <= (is_vector ? 64 : 28 / kParts<T>);
+  if (p.c.batch_stride == 1 && elements(p.c) > 1) return largest <= (is_vector ? 64 : 12);
   if (suits_dots(p)) return largest <= 3;
   return largest * sizeof(T) <= 16 && largest <= 3;
+}
+
+/// Tiny matrices do better in plain lanes, and the vectors must fit the cache.
+template <class T>
+bool suits_runs(const Product<T>& p, Index count) {
+  return p.c.rows == 1 && p.b.batch_stride == 1 && count > 1 && elements(p.b) > 16 &&
+         p.b.rows + p.b.cols <= 8192;
 }
 
 template <class T>
 Plan plan_for(Piece& piece) {
   const Product<T> p = product_of<T>(piece);
   if (elements(p.c) == 0 || p.a.cols == 0 || p.alpha == T{0}) return {scale_output<T>};
+  if (suits_runs(p, piece.count())) return plan_worker<RunMatvec<T>>(piece, kLanes<T>);
   if (const Index largest = std::max({p.c.rows, p.c.cols, p.a.cols}); largest > kMaxNativeSize) {
     check_blas_size(piece.call().op.name, largest);
     return plan_worker<BlasMatmul<T>>(piece, 1, true);
+  }
+  if constexpr (kMaxShuffleDepth<T> >= 8) {  // At least two products fill a vector.
+    if (is_2_by_2(p.a) && is_2_by_2(p.b) && is_2_by_2(p.c))
+      return {[](Piece& part, Arena) { multiply_2_by_2(product_of<T>(part), part.count()); }};
   }
   if constexpr (kMaxShuffleDepth<T> > 1) {
     if (suits_shuffles(p)) return {run_shuffles<T>};

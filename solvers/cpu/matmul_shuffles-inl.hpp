@@ -104,6 +104,40 @@ HWY_NOINLINE void multiply_shuffling(const Product<T>& product, Index count) {
   }
 }
 
+/// For 2 by 2 matrices, all row-major with no gaps. Whole products share a vector.
+template <class T>
+HWY_NOINLINE void multiply_2_by_2(const Product<T>& product, Index count) {
+  constexpr int kRow = 2 * kParts<T>;
+  constexpr int kRows = kLanes<T> / kRow;
+  const Product<T> p = product;
+  const ProductFinisher<T> finish(p);
+  const TermPicker<T, 2> pick(kRows, kRow);
+  const auto row_of_b = [](int k) SHOAL_INLINE_LAMBDA {
+    return shuffle_for<T>(kRows, kRow,
+                          [k](int row, int column) { return (row / 2 * 2 + k) * kRow + column; });
+  };
+  const std::array terms{row_of_b(0), row_of_b(1)};
+  const auto multiply = [&](Index row, Index rows) SHOAL_INLINE_LAMBDA {
+    const Real<T>* const a = reals(p.a.data) + row * kRow;
+    const Real<T>* const b = reals(p.b.data) + row * kRow;
+    Real<T>* const c = reals(p.c.data) + row * kRow;
+    prefetch_ahead<1, Cache::l1>(a);
+    prefetch_ahead<1, Cache::l1>(b);
+    prefetch_ahead<1, Cache::l1>(c);
+    const auto used = Partial<Real<T>>::first(rows * kRow);
+    const Pack<T> left = pick.load(a, rows);
+    const Vec<T> right = used.load(b);
+    Pack<T> sum = Pack<T>::all(0);
+    repeat(0, Fixed<2>(), [&](int k) SHOAL_INLINE_LAMBDA {
+      add_in_pairs(sum, pick(left, k), hn::TableLookupLanes(right, terms[k]));
+    });
+    finish.store_pairs(sum, used, c);
+  };
+  Index row = 0;
+  for (; row + kRows <= 2 * count; row += kRows) multiply(row, kRows);
+  if (row < 2 * count) multiply(row, 2 * count - row);
+}
+
 }  // namespace shoal::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

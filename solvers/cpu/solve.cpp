@@ -30,7 +30,7 @@ class LaneSolve {
         a_(piece.listed<const T>(0)),
         n_(static_cast<int>(a_.rows)),
         chunk_(static_cast<int>(std::min<Index>(piece.operand<T>(1).cols, lane_chunk(n_)))),
-        groups_(groups_per_block<T>(packs(), piece.count(), a_.batch_stride == 1)),
+        groups_(groups_per_block<T>(packs(), piece.count(), a_)),
         block_{arena.take<Real<T>>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
         matrices_(a_, arena),
         sides_(piece.operand<const T>(1).columns(0, chunk_), arena),
@@ -146,7 +146,7 @@ class TileSolve {
       : piece_(piece),
         chunk_(static_cast<int>(std::min(b.cols, 4 * a.rows))),
         group_(is_interleaved(a) || is_interleaved(b) || is_interleaved(x)
-                   ? std::min(staging_group<T>(a.rows * (a.cols + b.cols)), piece.count())
+                   ? std::min(staging_group<T>(a.rows * (a.cols + 2 * b.cols)), piece.count())
                    : 1),
         a_(a, a.has_contiguous_lines() ? 0 : group_, arena),
         b_(b, b.has_contiguous_lines() ? 0 : group_, arena),
@@ -156,9 +156,9 @@ class TileSolve {
   /// The first group has shown how often the kernel ticks.
   void start_prefetching() {
     const Index ticks = prefetch_.ticks();
-    prefetch_.add(piece_.listed<const T>(0), group_, ticks);
-    prefetch_.add(piece_.listed<const T>(1), group_, ticks);
-    prefetch_.add(piece_.listed<T>(2), group_, ticks, -group_);
+    prefetch_.add(a_.to_prefetch(), group_, ticks);
+    prefetch_.add(b_.to_prefetch(), group_, ticks);
+    prefetch_.add(x_.to_prefetch(), group_, ticks, -group_);
   }
 
   void solve(Index matrix, const Stack<const T>& a, const Stack<const T>& b, const Stack<T>& x) {

@@ -44,8 +44,7 @@ class LaneSubstitution {
         sides_(static_cast<int>(all_.b.cols)),
         streams_(suits_bands()),
         pitch_(streams_ ? 0 : solve_pitch(n_)),
-        groups_(LanePivots<T>::fit(
-            groups_per_block<T>(packs(), piece.count(), all_.a.batch_stride == 1))),
+        groups_(LanePivots<T>::fit(groups_per_block<T>(packs(), piece.count(), all_.a))),
         block_{arena.take<R>(groups_ * packs() * Pack<T>::kSize), packs() * Pack<T>::kSize},
         bands_(streams_ ? n_ : 0, arena),
         factors_(all_.a, arena),
@@ -170,10 +169,10 @@ class TileSolutions {
         recipe_(recipe_of(piece.call())),
         all_(factor_operands<T>(piece, recipe_.task)),
         group_(is_interleaved(all_.a) || is_interleaved(all_.b) || is_interleaved(all_.x)
-                   ? std::min(staging_group<T>(all_.a.rows * (all_.a.cols + all_.b.cols)),
+                   ? std::min(staging_group<T>(all_.a.rows * (all_.a.cols + 2 * all_.b.cols)),
                               piece.count())
                    : 1),
-        a_(all_.a, all_.a.has_contiguous_lines() ? 0 : group_, arena),
+        a_(all_.a, all_.a.has_contiguous_lines() ? 0 : group_, arena, elements_read(recipe_)),
         b_(all_.b, all_.b.has_contiguous_lines() ? 0 : group_, arena),
         x_(all_.x, all_.x.has_contiguous_lines() ? 0 : group_, arena),
         kernel_(static_cast<int>(all_.a.rows), all_.b.cols, suits_strips(), recipe_, arena),
@@ -184,6 +183,7 @@ class TileSolutions {
     for (Index first = 0; first < piece_.count(); first += group_) {
       const Index count = std::min(group_, piece_.count() - first);
       FactorOperands<T> staged = all_.from(first);
+      prefetch_runs(staged.given_pivots, count);
       staged.a = a_.read(first, count);
       staged.b = b_.read(first, count);
       staged.x = x_.place(first);
@@ -197,9 +197,9 @@ class TileSolutions {
       }
       x_.write(first, count);
       if (first > 0 || (suits_strips() && all_.a.rows > kMaxPrefetchedSize)) continue;
-      prefetch.add(all_.a, group_, prefetch.ticks());
-      prefetch.add(all_.b, group_, prefetch.ticks());
-      prefetch.add(all_.x, group_, prefetch.ticks());
+      prefetch.add(a_.to_prefetch(), group_, prefetch.ticks());
+      prefetch.add(b_.to_prefetch(), group_, prefetch.ticks());
+      prefetch.add(x_.to_prefetch(), group_, prefetch.ticks());
     }
   }
 

@@ -71,14 +71,9 @@ struct LaneValues {
 };
 
 /// The number of groups in a block. Blocks are small, so that memory is kept busy evenly, except
-/// that an interleaved operand needs a few cache lines from each of its many streams at a time.
+/// that an interleaved `operand` needs a few cache lines from each of its many streams at a time.
 template <class T>
-Index groups_per_block(Index packs_per_group, Index matrices, bool interleaved) {
-  const Index bytes = packs_per_group * kLanes<T> * static_cast<Index>(sizeof(T));
-  const Index block_bytes = interleaved ? std::clamp<Index>(4 * bytes, 4096, 32768) : 4096;
-  const Index least = bytes < 8192 ? 2 : 1;
-  return std::min(std::max(block_bytes / bytes, least), ceil_div<Index>(matrices, kLanes<T>));
-}
+Index groups_per_block(Index packs_per_group, Index matrices, const Stack<const T>& operand);
 
 /// Moves an operand's matrices to and from LaneMatrix form.
 template <class T>
@@ -140,6 +135,7 @@ class LaneOperand {
   /// For each real of a matrix, in the order of `lines_`, its offset in a group.
   std::int32_t* slots_;
   bool streaming_ = false;
+  bool crowded_ = false;
   void (*load_packed_)(const R*, Index, R*, Index, const std::int32_t*) = nullptr;
   void (*store_packed_)(R*, Index, R*, Index, const std::int32_t*) = nullptr;
 };

@@ -11,6 +11,7 @@
 #include "src/cpu/lanes-inl.hpp"
 #include "src/cpu/list_lookahead.hpp"
 #include "src/cpu/prefetch.hpp"
+#include "src/cpu/runs.hpp"
 #include "src/cpu/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -64,7 +65,69 @@ auto packed_mover(Index length) {
   return mover;
 }
 
+/// Moves one element of a group whose lanes are neighbours in memory already.
+template <class U>
+HWY_INLINE void move_pack(U* elements, Real<U>* pack) {
+  using T = std::remove_const_t<U>;
+  if constexpr (std::is_const_v<U>) {
+    Pack<T>::load_elements(elements).store(pack);
+  } else {
+    Pack<T>::load(pack).store_elements(elements);
+  }
+}
+
+/// Moves whole groups of batch stride 1. There are too many streams here for the hardware to
+/// follow, so each is fetched a block ahead.
+template <class U, class T>
+void move_interleaved(const Stack<U> stack, int groups, const LaneBlock<T> block,
+                      const std::int32_t* all_slots) {
+  constexpr Index kBytes = sizeof(Pack<T>);
+  const Index distance = std::max<Index>(groups * kBytes, 256) + kToNewLines;
+  in_chunks<4>(0, groups, [&]<int Groups>(int first, Fixed<Groups> count) SHOAL_INLINE_LAMBDA {
+    const std::int32_t* slots = all_slots;
+    for (Index line = 0; line < stack.rows; ++line) {
+      for (Index i = 0; i < stack.cols; ++i, slots += kParts<T>) {
+        U* const run = &stack(line, i) + first * kLanes<T>;
+        Real<T>* const pack = block.group(first) + *slots;
+        for (Index at = 0; at < Groups * kBytes; at += kCacheLine)
+          prefetch_line(reinterpret_cast<std::uintptr_t>(run) + distance + at);
+        repeat(0, count, [&](Index g) SHOAL_INLINE_LAMBDA {
+          move_pack(run + g * kLanes<T>, pack + g * block.step);
+        });
+      }
+    }
+  });
+}
+
+/// The same, where lines that were fetched so early would be gone when their turn came.
+template <class U, class T>
+void move_crowded(const Stack<U> stack, Index groups, const LaneBlock<T> block,
+                  const std::int32_t* slots) {
+  RunPrefetch ahead(stack, groups * kLanes<T>);
+  for (Index line = 0; line < stack.rows; ++line) {
+    for (Index i = 0; i < stack.cols; ++i, slots += kParts<T>) {
+      ahead.tick();
+      Real<T>* const pack = block.data + *slots;
+      for (Index g = 0; g < groups; ++g)
+        move_pack(&stack(line, i) + g * kLanes<T>, pack + g * block.step);
+    }
+  }
+}
+
 }  // namespace
+
+template <class T>
+Index groups_per_block(Index packs_per_group, Index matrices, const Stack<const T>& operand) {
+  const Index bytes = packs_per_group * Index{sizeof(Pack<T>)};
+  Index block_bytes = 4096;
+  if (crowds_cache(operand)) {  // Whole runs, as far as the L2 cache holds them.
+    block_bytes = std::min(kRunBytes / Index{sizeof(Pack<T>)} * bytes, Index{1} << 20);
+  } else if (operand.batch_stride == 1) {
+    block_bytes = std::clamp<Index>(2 * bytes, 4096, 32768);
+  }
+  const Index least = bytes < 8192 ? 2 : 1;
+  return std::min(std::max(block_bytes / bytes, least), ceil_div<Index>(matrices, kLanes<T>));
+}
 
 template <class T>
 void LaneOperand<T>::bind(const Stack<const T>& operand, Index pitch, bool streaming,
@@ -87,6 +150,7 @@ void LaneOperand<T>::bind(const Stack<const T>& operand, Index pitch, bool strea
     lines_.rows = 1;
   }
   streaming_ = streaming;
+  crowded_ = crowds_cache(operand);
   const bool packed =
       lines_.rows == 1 && lines_.col_stride == 1 && lines_.batch_stride == lines_.cols;
   // These movers always prefetch, which for a long operand would be in the way of a Prefetch.
@@ -105,53 +169,50 @@ HWY_NOINLINE void LaneOperand<T>::move(U* data, Index count, const LaneBlock<T> 
   const Stack<U> stack = lines_.over(data);
   Index group = 0;
 
-  if (stack.batch_stride == 1 && count >= kWidth) {  // Lanes are neighbours in memory already.
+  if (stack.batch_stride == 1 && count >= kWidth) {
     group = count / kWidth;
-    const Index distance = streaming_ ? std::max<Index>(count * sizeof(T), 256) + kToNewLines : 0;
-    const std::int32_t* slots = slots_;
-    for (Index line = 0; line < stack.rows; ++line) {
-      for (Index i = 0; i < stack.cols; ++i, slots += kParts<T>) {
-        U* elements = &stack(line, i);
-        R* pack = block.data + *slots;
-        for (Index g = 0; g < group; ++g, elements += kWidth, pack += block.step) {
-          // There are too many streams here for the hardware to follow.
-          const auto next = reinterpret_cast<std::uintptr_t>(elements) + distance;
-          for (Index part = 0; part < kParts<T>; ++part)
-            prefetch_line(next + part * sizeof(Vec<T>));
-          if constexpr (kLoads) {
-            Pack<T>::load_elements(elements).store(pack);
-          } else {
-            Pack<T>::load(pack).store_elements(elements);
-          }
-        }
-      }
+    if (crowded_) {
+      move_crowded(stack, group, block, slots_);
+    } else {
+      move_interleaved(stack, static_cast<int>(group), block, slots_);
     }
   }
 
   // Elements at a time. The last stretch of a line also takes what is left over.
-  const Index most = streaming_ ? kStreamedVectors : prefetch != nullptr ? kVectorsPerTick : 0;
-  const Index stretch = stack.col_stride != 1 ? 1 : most > 0 ? most / kParts<T> : stack.cols;
   const Index stride = stack.batch_stride * kParts<T>;
+  // More lines than the L1 cache has ways would drive each other out between strips.
+  const bool buffered = kWidth > 8 && stack.col_stride == 1 && stack.cols >= kWidth &&
+                        stride != 0 && stride * sizeof(R) % 4096 == 0;
+  const Index most = streaming_                        ? kStreamedVectors
+                     : prefetch != nullptr || buffered ? kVectorsPerTick
+                                                       : 0;
+  const Index stretch = stack.col_stride != 1 ? 1 : most > 0 ? most / kParts<T> : stack.cols;
+  constexpr Index kPitch = 2 * kVectorsPerTick + kWidth;
+  HWY_ALIGN std::array<R, (kWidth > 8 ? kWidth * kPitch : 1)> buffer;
   for (; group * kWidth < count; ++group) {
     const Stack<U> matrices = stack.from(group * kWidth);
     R* const packs = block.group(group);
     const std::int32_t* slots = slots_;
     auto ahead = reinterpret_cast<std::uintptr_t>(matrices.data) +
                  std::max<Index>(kStreamDistance, stride * sizeof(Vec<T>));
-    const Index lanes = count - group * kWidth;
+    const Index lanes = std::min(count - group * kWidth, kWidth);
     for (Index line = 0; line < stack.rows; ++line) {
       for (Index i = 0; i < stack.cols;) {
         const Index elements = stack.cols - i < stretch + stretch / 2 ? stack.cols - i : stretch;
         const Index length = elements * kParts<T>;
         auto* const start = reals(&matrices(line, i));
+        auto* const first = buffered ? buffer.data() : start;
+        const Index pitch = buffered ? kPitch : stride;
         const auto lines =
-            lanes >= kWidth ? lines_from(start, stride, kWidth) : lines_from(start, stride, lanes);
+            lanes == kWidth ? lines_from(first, pitch, kWidth) : lines_from(first, pitch, lanes);
         if (streaming_) {
           for (Index at = 0; at < length; ++at) prefetch_line<Cache::l1>(ahead += sizeof(Vec<T>));
         } else if (prefetch != nullptr && 2 * length >= kVectorsPerTick) {
           prefetch->tick();
         }
         if constexpr (kLoads) {
+          for (Index lane = 0; buffered && lane < lanes; ++lane)
+            std::copy_n(start + lane * stride, length, &buffer[lane * kPitch]);
           read_across<R>(lines, length, [&](Index at, Vec<T> values) SHOAL_INLINE_LAMBDA {
             hn::Store(values, Tag<T>(), packs + slots[at]);
           });
@@ -159,6 +220,8 @@ HWY_NOINLINE void LaneOperand<T>::move(U* data, Index count, const LaneBlock<T> 
           write_across<R>(lines, length, [&](Index at) SHOAL_INLINE_LAMBDA {
             return hn::Load(Tag<T>(), packs + slots[at]);
           });
+          for (Index lane = 0; buffered && lane < lanes; ++lane)
+            std::copy_n(&buffer[lane * kPitch], length, start + lane * stride);
         }
         i += elements;
         slots += length;
@@ -211,6 +274,7 @@ HWY_NOINLINE void LaneOperand<T>::move_listed(U* data, const Index* offsets, Ind
       const;                                                                                      \
   template void LaneOperand<T>::move_listed(std::add_pointer_t<T>, const Index*, Index,           \
                                             const LaneBlock<T>) const;                            \
+  template Index groups_per_block<T>(Index, Index, const Stack<const T>&);                        \
   template void LaneOperand<T>::bind(const Stack<const T>&, Index, bool, Index);                  \
   template void LaneOperand<T>::move(const T*, Index, const LaneBlock<T>, Prefetch*) const;       \
   template void LaneOperand<T>::move(std::add_pointer_t<T>, Index, const LaneBlock<T>, Prefetch*) \

@@ -14,6 +14,7 @@
 #include "src/arena.hpp"
 #include "src/cpu/listed.hpp"
 #include "src/cpu/pack-inl.hpp"
+#include "src/cpu/runs.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace shoal::cpu::HWY_NAMESPACE {
@@ -24,20 +25,15 @@ bool is_interleaved(const Stack<T>& stack) {
          std::abs(stack.batch_stride) < std::abs(stack.col_stride);
 }
 
-/// Copies `count` matrices between any strides.
+/// Copies `count` matrices between any strides. It may leave out elements that are not `wanted`.
 template <class T>
-void copy_stack(const Stack<const T>& from, const Stack<T>& to, Index count);
+void copy_stack(const Stack<const T>& from, const Stack<T>& to, Index count,
+                Elements wanted = Elements::all);
 
-/// How many matrices to stage at once so that interleaved operands move in whole cache lines.
+/// How many items to stage at once, so that interleaved operands move in long runs. An item has
+/// this many elements in all its operands.
 template <class T>
-Index staging_group(Index elements_per_matrix) {
-  constexpr Index kPerLine = kCacheLine / sizeof(T);
-  constexpr Index kComfortable = Index{256} << 10;
-  constexpr Index kLimit = Index{8} << 20;
-  const Index bytes = std::max<Index>(elements_per_matrix, 1) * static_cast<Index>(sizeof(T));
-  const Index lines = std::clamp<Index>(kComfortable / (bytes * kPerLine), 1, 8);
-  return std::clamp<Index>(kLimit / bytes, 1, lines * kPerLine);
-}
+Index staging_group(Index elements);
 
 /// An operand, or a row-major stand-in for `capacity` of its matrices.
 template <class T>
@@ -46,8 +42,8 @@ class Stage {
 
  public:
   /// A capacity of 0 passes the operand through. Matrices in a table go one at a time.
-  Stage(const Listed<T>& operand, Index capacity, Arena& arena)
-      : operand_(operand), staged_(capacity > 0) {
+  Stage(const Listed<T>& operand, Index capacity, Arena& arena, Elements wanted = Elements::all)
+      : operand_(operand), wanted_(wanted), staged_(capacity > 0) {
     const bool shared = operand.batch_stride == 0;
     const Index held = shared ? std::min<Index>(capacity, 1) : capacity;
     // An odd number of cache lines apart, so that the same element of each falls in its own set.
@@ -59,19 +55,28 @@ class Stage {
 
   [[nodiscard]] const Stack<T>& operand() const { return operand_; }
 
+  /// For a kernel's Prefetch. An interleaved operand stands still, because its runs are fetched as
+  /// they are copied: from the L3 cache they would come hardly sooner than from memory.
+  [[nodiscard]] Listed<T> to_prefetch() const {
+    Listed<T> result = operand_;
+    if (staged_ && is_interleaved(operand_)) result.batch_stride = 0;
+    return result;
+  }
+
   /// Where matrices from `first` on are for the kernel.
   [[nodiscard]] Stack<T> place(Index first) const {
     return staged_ ? Stack<T>(copy_) : Stack<T>(operand_.from(first));
   }
 
-  /// The same, holding the operand's values. A stand-in for one matrix can hold its conjugate.
+  /// The same, holding the operand's values. A stand-in can hold their conjugates.
   Stack<T> read(Index first, Index count, bool conjugate = false) {
     const bool shared = operand_.batch_stride == 0;
     if (staged_ && !(shared && filled_)) {
       if (shared) count = 1;
-      copy_stack<Value>(operand_.from(first), copy_, count);
-      for (Index i = 0; conjugate && i < copy_.rows * copy_.cols; ++i) {
-        reals(copy_.data)[2 * i + 1] *= -1;
+      copy_stack<Value>(operand_.from(first), copy_, count, wanted_);
+      for (Index matrix = 0; conjugate && matrix < count; ++matrix) {
+        Real<Value>* const parts = reals(copy_.from(matrix).data);
+        for (Index i = 0; i < copy_.rows * copy_.cols; ++i) parts[2 * i + 1] *= -1;
       }
     }
     filled_ = true;
@@ -86,6 +91,7 @@ class Stage {
  private:
   Listed<T> operand_;
   Stack<Value> copy_;
+  Elements wanted_;
   bool staged_;
   bool filled_ = false;
 };
