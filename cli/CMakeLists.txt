@@ -21,6 +21,7 @@ add_executable(shoal_cli
   lanes.cpp
   launch.cpp
   main.cpp
+  node_memory.cpp
   number_types.cpp
   op_slot.cpp
   output_files.cpp
@@ -34,11 +35,14 @@ add_executable(shoal_cli
   report.cpp
   residual.cpp
   run_op.cpp
-  script/dry_run.cpp
+  script/footprint.cpp
+  script/held_job.cpp
+  script/pipeline.cpp
   script/read_script.cpp
   script/run_script.cpp
   script/schedule.cpp
   script/script.cpp
+  script/streamed_job.cpp
   selftest.cpp
   selftest_collectives.cpp
   shape_help.cpp

@@ -217,7 +217,7 @@ CLI::App& add_run(CLI::App& parent, RunScript& command) {
   app.add_flag("--dry-run", command.is_dry, "Only checks the job, and prints shapes and memory");
   add_count(app, "--ranks", "Plans a dry run for so many ranks", 1 << 20, command.planned_ranks);
   app.get_option("--ranks")->needs("--dry-run");
-  app.add_flag("-q,--quiet", command.is_quiet, "Prints no summary");
+  add_streaming(app, command.streaming);
   return app;
 }
 

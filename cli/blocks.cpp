@@ -247,12 +247,9 @@ class BlockSlot final : public Slot {
       ++i;
     }
     if (!problem_.op.reports_status) return;
-    const auto* const codes =
-        results_.back().on_host(layout_of(problem_.results.back())).data_as<std::int32_t>();
-    for (Index i = 0; i < blocks_.counts[0]; ++i) {
-      if (codes[i] != Status::ok)
-        findings.failures.add({blocks_.first[0] + i, static_cast<Status::Code>(codes[i])});
-    }
+    const View statuses = results_.back().on_host(layout_of(problem_.results.back()));
+    const Box box{{blocks_.first[0]}, {blocks_.counts[0]}};
+    findings.failures.merge(failures_in(statuses, box, {box.origin[0] + box.extents[0]}));
   }
 
   const BlockProblem& problem_;
@@ -272,9 +269,10 @@ Outcome stream_problem(Job& job, const BlockProblem& problem) {
   const BlockSizes& sizes = problem.sizes;
   const std::string summary = fmt::format("{} blocks with {} rows and {} elements",
                                           sizes.totals()[0], sizes.totals()[1], sizes.totals()[2]);
-  agree(job.comm(), problem.op.name,
-        fmt::format("{}; {}: {}", headers_of(problem.files), sizes.reader().name(), summary),
-        [] {});
+  agree(
+      job.comm(), problem.op.name,
+      fmt::format("{}; {}: {}", headers_of(problem.files.readers), sizes.reader().name(), summary),
+      [] {});
   job.choose_device_for(problem.op);
 
   Work work{std::string(problem.op.name),

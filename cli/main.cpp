@@ -50,6 +50,7 @@ Exit run_program(const std::vector<std::string>& arguments) {
     bad_usage = std::current_exception();
   }
   if (!std::holds_alternative<RunOp>(request.command) &&
+      !std::holds_alternative<RunScript>(request.command) &&
       !std::holds_alternative<Generate>(request.command) &&
       !std::holds_alternative<WriteRule>(request.command)) {
     end_on_stop_requests();

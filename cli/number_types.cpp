@@ -101,10 +101,12 @@ DType dtype_for(const Op& op, ScalarType type) {
   return smallest_for(type, kAllDTypes).value();
 }
 
-bool is_widened(const Op& op, ScalarType type) {
+NumberTypes types_for(const Op& op, ScalarType type) {
+  if (type.is_floating()) return {};
   const std::optional<DType> own = smallest_for(type, op.dtypes);
-  return own && npy::scalar_type_of(*own) != type && !type.is_floating() &&
-         type.kind != Kind::boolean;
+  const bool is_widened = own && npy::scalar_type_of(*own) != type && type.kind != Kind::boolean;
+  if (!is_product(op) && !is_widened) return {};
+  return {{}, type, is_product(op)};
 }
 
 NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inputs) {
@@ -119,13 +121,9 @@ NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inpu
     promoted.push_back(inputs[i].header().type);
     if (command.dtype) check_conversion(command, inputs[i]);
   }
-  NumberTypes types;
   const ScalarType type = promote_inputs(command, promoted);
   const DType shared = command.dtype ? *command.dtype : dtype_for(op, type);
-  if (!command.dtype && !type.is_floating()) {
-    types.is_exact_product = is_product(op);
-    if (types.is_exact_product || is_widened(op, type)) types.stands_for = type;
-  }
+  NumberTypes types = command.dtype ? NumberTypes{} : types_for(op, type);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const ScalarType own = inputs[i].header().type;
     DType dtype = has_own_dtype(i) ? smallest_for(own, kAllDTypes).value() : shared;
@@ -158,9 +156,25 @@ ScalarType type_to_write(const RunOp& command, const NumberTypes& types,
   return is_unsigned_sum ? ScalarType{Kind::unsigned_integer, 8} : own;
 }
 
+bool keeps_fortran_order(const Op& op, const Geometry& geometry, int output,
+                         std::span<const npy::Header> inputs) {
+  if (op.reducer != nullptr || op.reports_status || geometry.output_cores[output].rank() > 0)
+    return false;
+  bool has_any = false;
+  for (const npy::Header& input : inputs) {
+    if (input.shape != geometry.batch) continue;
+    if (!input.fortran_order) return false;
+    has_any = true;
+  }
+  return has_any;
+}
+
+bool may_be_inexact(ScalarType type, std::int64_t terms) {
+  return std::ldexp(static_cast<double>(terms), 2 * 8 * type.bytes) >= 0x1p53;
+}
+
 void check_exactness(const RunOp& command, ScalarType type, std::span<const ConstView> factors) {
-  // Narrow types cannot get that far.
-  if (std::ldexp(static_cast<double>(factors[0].count()), 2 * 8 * type.bytes) < 0x1p53) return;
+  if (!may_be_inexact(type, factors[0].count())) return;
   // The product of the factors' magnitudes bounds every partial sum of theirs.
   Context ctx({.threads = 1});
   std::vector<Tensor> magnitudes;

@@ -30,8 +30,8 @@ npy::ScalarType promote_inputs(const RunOp& command, std::span<const npy::Scalar
 /// What an op computes in, for inputs that promote to `type`.
 DType dtype_for(const Op& op, npy::ScalarType type);
 
-/// Whether that is a wider integer type, which stands for `type`.
-bool is_widened(const Op& op, npy::ScalarType type);
+/// Whether that stands for `type`. It leaves out the inputs.
+NumberTypes types_for(const Op& op, npy::ScalarType type);
 
 /// All of those, for a command's files.
 NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inputs);
@@ -39,6 +39,14 @@ NumberTypes choose_types(const RunOp& command, std::span<const npy::Reader> inpu
 /// The type of the file that receives an output of `dtype`.
 npy::ScalarType type_to_write(const RunOp& command, const NumberTypes& types,
                               std::span<const Argument> arguments, int output, DType dtype);
+
+/// As in NumPy, an elementwise result has it if all inputs of its own shape do. That spares a
+/// transposition through the disk.
+bool keeps_fortran_order(const Op& op, const Geometry& geometry, int output,
+                         std::span<const npy::Header> inputs);
+
+/// Whether float64 could round a sum of so many products of whole numbers of `type`.
+bool may_be_inexact(npy::ScalarType type, std::int64_t terms);
 
 /// Throws unless float64 gives the product of these whole numbers of `type` without rounding.
 void check_exactness(const RunOp& command, npy::ScalarType type,

@@ -67,12 +67,7 @@ class OpSlot final : public InputSlot {
     const View status = host_result(count_, slice);
     if (command().status)
       files_.write(count_, problem().output(count_).box_for(slice), status.data());
-    const auto* const codes = status.data_as<std::int32_t>();
-    for (Index i = 0, count = status.count(); i < count; ++i) {
-      if (codes[i] == Status::ok) continue;
-      findings.failures.add(
-          {index_in_whole(problem().numbering, slice, i), static_cast<Status::Code>(codes[i])});
-    }
+    findings.failures.merge(failures_in(status, slice, problem().numbering));
   }
 
   const OutputFiles& files_;
@@ -85,54 +80,36 @@ class OpSlot final : public InputSlot {
 }  // namespace
 
 InputSlot::InputSlot(const RunOp& command, const Problem& problem, const Chunks& chunks)
-    : command_(command), problem_(problem), ctx_(chunks.context), slice_(chunks.slice) {
+    : SlicingSlot(chunks), command_(command), problem_(problem) {
   for (std::size_t i = 0; i < problem.readers.size(); ++i) {
-    inputs_.emplace_back(ctx_, problem.readers[i], problem.workload.operands[i],
-                         problem.types.inputs[i], chunks.tile);
+    add_input(problem.readers[i], problem.workload.operands[i], problem.types.inputs[i]);
   }
 }
 
-void InputSlot::start(const Box& chunk, Tally& tally) {
+void InputSlot::check(const Box& slice, Tally& tally) {
   Stopwatch clock;
-  chunk_ = chunk;
-  for (LoadedInput& input : inputs_) input.load(ctx_, chunk);
-  tally.times.io += clock.lap();
-  launch(Tiling(chunk_, slice_)[0]);
-  tally.times.compute += clock.lap();
-}
-
-void InputSlot::finish(Tally& tally) {
-  Stopwatch clock;
-  const Tiling slices(chunk_, slice_);
-  for (Index i = 0; i < slices.count(); ++i) {
-    if (i > 0) launch(slices[i]);
-    ctx_.synchronize();
-    if (const NumberTypes& types = problem_.types; types.is_exact_product) {
-      check_exactness(command_, *types.stands_for, on_host(slices[i]));
-    }
+  if (const NumberTypes& types = problem_.types; types.is_exact_product) {
+    check_exactness(command_, *types.stands_for, on_host(slice));
     tally.times.compute += clock.lap();
-    if (command_.checks) {
-      tally.findings.merge({{}, residual_of(slices[i])});
-      tally.times.check += clock.lap();
-    }
-    write(slices[i], tally.findings);
-    tally.times.io += clock.lap();
+  }
+  if (command_.checks) {
+    tally.findings.merge({{}, residual_of(slice)});
+    tally.times.check += clock.lap();
   }
 }
 
 std::vector<ConstView> InputSlot::on_host(const Box& slice) const {
   std::vector<ConstView> views;
-  views.reserve(inputs_.size());
-  for (std::size_t i = 0; i < command_.inputs.size(); ++i)
-    views.push_back(inputs_[i].on_host(slice));
+  views.reserve(command_.inputs.size());
+  for (std::size_t i = 0; i < command_.inputs.size(); ++i) views.push_back(input(i).on_host(slice));
   return views;
 }
 
 std::vector<ConstView> InputSlot::on_device(const Box& slice) const {
   std::vector<ConstView> views;
-  views.reserve(inputs_.size());
+  views.reserve(command_.inputs.size());
   for (std::size_t i = 0; i < command_.inputs.size(); ++i) {
-    views.push_back(inputs_[i].on_device(slice));
+    views.push_back(input(i).on_device(slice));
   }
   return views;
 }

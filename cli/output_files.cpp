@@ -75,8 +75,12 @@ void OutputFiles::add(const OutputSpec& spec, std::span<const std::string> input
   }
 }
 
-bool OutputFiles::replaces_an_input() const {
-  return std::ranges::any_of(outputs_, &Output::replaces_input);
+void OutputFiles::check_repeatable() const {
+  if (std::ranges::none_of(outputs_, &Output::replaces_input)) return;
+  fail(kOp,
+       "there is no {} to resume from, and the output replaces an input, which may already hold "
+       "the result; without --resume the run starts again",
+       record_name_);
 }
 
 std::optional<std::string> OutputFiles::read_record() const {

@@ -40,7 +40,8 @@ class OutputFiles {
   [[nodiscard]] const std::string& record_name() const { return record_name_; }
   /// The text of an earlier run's record, if there is one.
   [[nodiscard]] std::optional<std::string> read_record() const;
-  [[nodiscard]] bool replaces_an_input() const;
+  /// For --resume with nothing to carry on: throws if starting again could do the work twice.
+  void check_repeatable() const;
 
   /// Starts new files in place of any that an earlier run left. Returns their token.
   std::string create();

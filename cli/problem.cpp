@@ -50,21 +50,6 @@ Geometry describe_or_advise(const RunOp& command, std::span<const Argument> argu
   }
 }
 
-/// As in NumPy, an elementwise result does if all inputs of its own shape have it. That spares a
-/// transposition through the disk.
-bool keeps_fortran_order(const Op& op, const Problem& problem, int output) {
-  const Geometry& geometry = problem.geometry;
-  if (op.reducer != nullptr || op.reports_status || geometry.output_cores[output].rank() > 0)
-    return false;
-  bool has_any = false;
-  for (const npy::Reader& reader : problem.readers) {
-    if (reader.header().shape != geometry.batch) continue;
-    if (!reader.header().fortran_order) return false;
-    has_any = true;
-  }
-  return has_any;
-}
-
 std::string text_of(const npy::Header& header) {
   return fmt::format("{} {}{}", to_string(header.type), to_string(header.shape),
                      header.fortran_order ? " Fortran" : "");
@@ -103,12 +88,15 @@ Problem pose(const RunOp& command) {
     fail(op.name, "{} has shape {}, but must have the result's shape {}", *command.accumulate,
          to_string(old), to_string(geometry.output_shape(0)));
   }
+  std::vector<npy::Header> headers;
+  headers.reserve(problem.readers.size());
+  for (const npy::Reader& reader : problem.readers) headers.push_back(reader.header());
   for (int i = 0; i < std::ssize(op.outputs); ++i) {
     const npy::ScalarType type =
         type_to_write(command, problem.types, problem.arguments, i, geometry.output_dtypes[i]);
     problem.outputs.push_back(
         {command.outputs[i],
-         {type, geometry.output_shape(i), keeps_fortran_order(op, problem, i)}});
+         {type, geometry.output_shape(i), keeps_fortran_order(op, geometry, i, headers)}});
   }
   if (command.status) {
     problem.outputs.push_back({*command.status,
@@ -121,24 +109,27 @@ Problem pose(const RunOp& command) {
   return problem;
 }
 
-std::string headers_of(const Problem& problem) {
+std::string headers_of(std::span<const npy::Reader> readers) {
   std::vector<std::string> headers;
-  headers.reserve(problem.readers.size());
-  for (const npy::Reader& reader : problem.readers) {
+  headers.reserve(readers.size());
+  for (const npy::Reader& reader : readers) {
     headers.push_back(fmt::format("{}: {}", reader.name(), text_of(reader.header())));
   }
   return fmt::format("{}", fmt::join(headers, "; "));
+}
+
+void add_input(Terms& terms, const std::string& name, const npy::Reader& reader) {
+  terms[name] = text_of(reader.header());
+  terms[name + "'s time of last change"] = time_text(reader.file().changed());
 }
 
 Terms terms_of(const RunOp& command, const Problem& problem) {
   const Op& op = *command.op;
   Terms terms{{"the command", std::string(op.name)}};
   for (std::size_t i = 0; i < problem.readers.size(); ++i) {
-    const npy::Reader& reader = problem.readers[i];
     const std::string name = i < command.inputs.size() ? fmt::format("input {}", op.inputs[i].name)
                                                        : "the file to accumulate";
-    terms[name] = text_of(reader.header());
-    terms[name + "'s time of last change"] = time_text(reader.file().changed());
+    add_input(terms, name, problem.readers[i]);
   }
   for (int i = 0; i < std::ssize(op.options); ++i) {
     const OptionSpec& spec = op.options[i];

@@ -44,9 +44,12 @@ Problem open_inputs(const RunOp& command);
 Problem pose(const RunOp& command);
 
 /// What the ranks must agree on: those on different nodes may find different files under one name.
-std::string headers_of(const Problem& problem);
+std::string headers_of(std::span<const npy::Reader> readers);
 
 std::string time_text(const timespec& time);
+
+/// Adds what tells whether an input is still the same.
+void add_input(Terms& terms, const std::string& name, const npy::Reader& reader);
 
 /// What a resumed run must share with the stopped one.
 Terms terms_of(const RunOp& command, const Problem& problem);

@@ -49,7 +49,7 @@ struct RunScript {
   bool is_dry = false;
   /// For a dry run.
   std::optional<int> planned_ranks;
-  bool is_quiet = false;
+  Streaming streaming;
 };
 
 struct Generate {

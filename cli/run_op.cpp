@@ -61,7 +61,7 @@ Exit run(Job& job, const RunOp& command) {
     problem = pose(command);
     lay_out_work(command, problem);
   });
-  agree(job.comm(), op.name, headers_of(problem), [] {});
+  agree(job.comm(), op.name, headers_of(problem.readers), [] {});
   job.choose_device_for(op);
 
   Work work{std::string(op.name),

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "cli/lanes.hpp"
 #include "cli/operand.hpp"
 #include "shoal/tensor.hpp"
 #include "src/npy/array_file.hpp"
@@ -52,5 +53,37 @@ class LoadedInput {
   std::vector<std::byte> unconverted_;
   std::optional<Box> box_;
 };
+
+/// Reads a chunk's inputs, and takes them through a device a slice at a time.
+class SlicingSlot : public Slot {
+ public:
+  explicit SlicingSlot(const Chunks& chunks)
+      : ctx_(chunks.context), tile_(chunks.tile), slice_(chunks.slice) {}
+
+  void start(const Box& chunk, Tally& tally) final;
+  void finish(Tally& tally) final;
+
+ protected:
+  /// Queues the work on a slice, and the copy of its results to the host.
+  virtual void launch(const Box& slice) = 0;
+  /// These come after the wait for it.
+  virtual void check(const Box& /*slice*/, Tally& /*tally*/) {}
+  virtual void write(const Box& slice, Findings& findings) = 0;
+
+  /// Returns its number.
+  std::size_t add_input(const npy::Reader& reader, const Operand& operand, DType dtype);
+  [[nodiscard]] const LoadedInput& input(std::size_t number) const { return inputs_[number]; }
+  [[nodiscard]] Context& context() { return ctx_; }
+
+ private:
+  Context ctx_;
+  Shape tile_;
+  Shape slice_;
+  std::vector<LoadedInput> inputs_;
+  Box chunk_;
+};
+
+/// The failed matrices of a `box` of the batch, from its statuses, which are packed on the host.
+Failures failures_in(const ConstView& statuses, const Box& box, const Shape& batch);
 
 }  // namespace shoal::cli

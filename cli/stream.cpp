@@ -98,12 +98,7 @@ class Stream {
       files_.reopen(record_.token);
       return;
     }
-    if (options_.resumes && files_.replaces_an_input()) {
-      fail(work_.name,
-           "there is no {} to resume from, and the output replaces an input, which may already "
-           "hold the result; without --resume the run starts again",
-           files_.record_name());
-    }
+    if (options_.resumes) files_.check_repeatable();
     record_ = {work_.terms, files_.create(), block, {}, {}};
     if (text && is_speaker()) {
       print_note("starting again, and discarding an unfinished run that --resume could carry on");

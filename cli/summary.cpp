@@ -17,10 +17,11 @@ std::string percent(double fraction) { return fmt::format("{}%", std::floor(100 
 
 std::string as_text(const Job& job, const Subject& subject, const Outcome& outcome) {
   const auto& [io, exchange, compute, check] = outcome.times;
-  const std::string_view one = subject.unit == "matrices" ? "matrix" : "element";
-  std::string text =
-      fmt::format("{}: {} {}, {} failed", subject.command, subject.count,
-                  subject.count == 1 ? one : subject.unit, outcome.findings.failures.count());
+  const std::string_view unit = subject.unit;
+  const std::string_view one = unit == "matrices" ? "matrix" : unit.substr(0, unit.size() - 1);
+  std::string text = fmt::format("{}: {} {}", printable(subject.command), subject.count,
+                                 subject.count == 1 ? one : unit);
+  if (unit != "steps") text += fmt::format(", {} failed", outcome.findings.failures.count());
   if (outcome.resumed_at > 0) text += ", resumed at " + percent(outcome.resumed_at);
   if (!outcome.is_complete) text += ", stopped at " + percent(outcome.reached);
   text += fmt::format("\non: {}\ntime: {:.3f} s (IO {:.3f}, exchange {:.3f}, compute {:.3f}",
@@ -35,6 +36,7 @@ std::string as_json(const Job& job, const Subject& subject, const Outcome& outco
   const auto& [io, exchange, compute, check] = outcome.times;
   Json first = Json::array();
   for (const Failure& failure : failures.first()) {
+    if (subject.unit == "steps") break;
     first.push_back({{"index", failure.index}, {"status", name_of(failure.status)}});
   }
   Json json{{"command", subject.command},
@@ -77,6 +79,7 @@ Exit conclude(const Job& job, const Streaming& options, const Subject& subject,
                            percent(outcome.reached)));
   }
   if (failures.count() > 0) {
+    if (subject.unit == "steps") return Exit::matrices_failed;
     return end(Exit::matrices_failed, to_string(failures, subject.count) + subject.advice);
   }
   if (residual >= kResidualLimit) {

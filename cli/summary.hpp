@@ -12,7 +12,7 @@ namespace shoal::cli {
 /// What a run worked on.
 struct Subject {
   std::string_view command;
-  /// "matrices" or "elements".
+  /// "matrices", "elements", or a job's "steps", which name their own failures.
   std::string_view unit;
   std::int64_t count = 0;
   bool is_checked = false;

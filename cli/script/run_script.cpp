@@ -1,224 +1,163 @@
-// Carries out a job file: a loop of calls over sharded variables.
+// Plans a job file, chooses how to carry it out, and reports on it.
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
+#include <cmath>
 
 #include "cli/commands.hpp"
-#include "cli/output_files.hpp"
+#include "cli/node_memory.hpp"
 #include "cli/output_paths.hpp"
+#include "cli/problem.hpp"
 #include "cli/report.hpp"
-#include "cli/script/schedule.hpp"
-#include "cli/trial.hpp"
+#include "cli/script/footprint.hpp"
+#include "cli/script/runners.hpp"
+#include "cli/summary.hpp"
 #include "distributed/agreement.hpp"
-#include "distributed/holding.hpp"
-#include "shoal/distributed/op_call.hpp"
+#include "src/fail.hpp"
 
 namespace shoal::cli {
 namespace {
 
 constexpr std::string_view kOp = "run";
-constexpr std::int64_t kPieceBytes = 16 << 20;
+constexpr double kMebibyte = 1 << 20;
 
-class Runner {
- public:
-  Runner(const Communicator& comm, const Script& script, const Schedule& schedule,
-         const OutputFiles& files)
-      : comm_(comm), ctx_(comm.context()), script_(script), schedule_(schedule), files_(files) {}
+template <class T>
+bool lies_within(const ConstView& packed, const Bounds& bounds) {
+  return std::ranges::all_of(std::span(packed.data_as<T>(), packed.count()), [&](T element) {
+    return static_cast<double>(element) >= bounds.least &&
+           static_cast<double>(element) < bounds.end;
+  });
+}
 
-  /// Returns whether every matrix succeeded.
-  bool run(const Action& action) {
-    for (const std::size_t slot : action.loads) load(schedule_.slots[slot]);
-    Failures failures;
-    if (action.call.op != nullptr)
-      script_.at_line(action.line, [&] { failures = compute(action); });
-    if (failures.count() > 0 && comm_.rank() == 0) {
-      print_note(fmt::format("{}:{}: {}: {}", script_.path, action.line, action.call.op->name,
-                             to_string(failures, schedule_.slots[*action.status].shape.count())));
-    }
-    for (const std::size_t slot : action.outputs) wrap(schedule_.slots[slot]);
-    for (const std::size_t slot : action.saves) save(schedule_.slots[slot]);
-    for (const std::size_t slot : action.frees) space_.get(schedule_.slots[slot].id).clear();
-    return failures.count() == 0;
+void plan(PlannedJob& planned, const std::string& path, int ranks) {
+  const Script& script = planned.script = read_script(path);
+  const Schedule& schedule = planned.schedule = plan_schedule(script, ranks);
+  planned.pipeline = plan_pipeline(schedule, ranks);
+  Work& work = planned.work;
+  work.name = kOp;
+  work.terms = {{"the command", work.name},
+                {"the job file's digest", fmt::format("{:x}", script.digest)}};
+  work.inputs = {path};
+  for (std::size_t i = 0; const auto& [variable, file] : script.inputs) {
+    work.inputs.push_back(file);
+    add_input(work.terms, "input " + printable(variable.text), schedule.readers[i++]);
   }
-
- private:
-  const Sharded& allocate(const Slot& slot) {
-    return space_.put(slot.id, Sharded::allocate(comm_, slot.dtype, slot.shape, *slot.distribution))
-        .value();
+  for (std::size_t i = 0; const FileEntry& output : script.outputs) {
+    const Value& value = schedule.values[schedule.outputs[i++]];
+    script.at_line(output.variable.line, [&] { resolve_output(output.path); });
+    work.outputs.push_back({output.path, {value.type(), value.shape, value.fortran_order}});
   }
+  work.check_inputs = [&] {
+    std::ranges::for_each(schedule.readers, &npy::Reader::check_unchanged);
+  };
+}
 
-  /// Calls `move(box, its place in the variable, host memory)` for pieces of this rank's part. The
-  /// host memory is packed like the file, and is the variable's own if that is possible.
-  template <class Move>
-  void in_pieces(const Sharded& variable, const npy::Header& file, const Move& move) {
-    const Box part = part_of(variable.shape(), variable.distribution(), comm_.rank());
-    if (part.extents.count() == 0) return;
-    const Tiling pieces =
-        Tiling::contiguous(part, file.layout(part.extents).strides(),
-                           kPieceBytes / static_cast<std::int64_t>(size_of(variable.dtype())));
-    std::optional<Tensor> buffer;
-    for (std::int64_t number = 0; number < pieces.count(); ++number) {
-      const Box box = pieces[number];
-      const View place = view_of(box, variable.local().view(), part.origin);
-      const Layout layout = file.layout(box.extents);
-      const bool direct = place.device().kind == DeviceKind::cpu && place.layout() == layout;
-      if (!direct && !buffer)
-        buffer = Tensor::pinned(ctx_, variable.dtype(), Layout(pieces.tile()));
-      move(box, place, direct ? place : buffer->view().with(layout));
-    }
+/// Leaving aside the memory that this machine has.
+bool prefers_chunks(const PlannedJob& planned, const Streaming& options) {
+  const Pipeline& pipeline = planned.pipeline;
+  return pipeline.exists() && (pipeline.drawback.empty() || options.resumes ||
+                               (options.memory && peak_bytes(planned.schedule, 0) >
+                                                      static_cast<double>(*options.memory)));
+}
+
+std::string describe_plan(const PlannedJob& planned, const Streaming& options, int ranks) {
+  const Pipeline& pipeline = planned.pipeline;
+  const std::string peak =
+      fmt::format("{:.1f} MiB on each of {} rank{}", peak_bytes(planned.schedule, 0) / kMebibyte,
+                  ranks, ranks == 1 ? "" : "s");
+  return describe_schedule(planned.schedule) +
+         (prefers_chunks(planned, options)
+              ? fmt::format("in chunks: cut along axes of extents {}\n"
+                            "peak: within --memory, where the whole would take {}\n",
+                            to_string(pipeline.workload.space), peak)
+              : fmt::format("held whole: {}\npeak: {}, besides workspace and buffers\n",
+                            printable(pipeline.drawback), peak));
+}
+
+/// Returns whether the job runs in chunks, or refuses it if it fits in neither way. Collective.
+bool choose_chunks(const Job& job, const PlannedJob& planned, const Streaming& options) {
+  const Communicator& comm = job.comm();
+  const Pipeline& pipeline = planned.pipeline;
+  const std::string& path = planned.script.path;
+  const bool in_chunks = prefers_chunks(planned, options);
+  if (options.memory) {
+    const double peak = peak_bytes(planned.schedule, 0);
+    if (in_chunks || peak <= static_cast<double>(*options.memory)) return in_chunks;
+    fail(kOp, "--memory is {} bytes, but {} needs {}K on a rank: it is held whole, because {}",
+         *options.memory, path, std::ceil(peak / 1024), pipeline.drawback);
   }
+  // A GPU refuses what it does not have.
+  const double on_host = job.context_options().device.kind == DeviceKind::cpu ? 1 : 0;
+  const auto shortage_if = [&](bool chunks) {
+    return find_shortage(
+        comm, chunks ? pipeline.least_bytes : on_host * peak_bytes(planned.schedule, comm.rank()));
+  };
+  const std::optional<Shortage> shortage = shortage_if(in_chunks);
+  if (!shortage) return in_chunks;
+  if (pipeline.exists() && !shortage_if(!in_chunks)) return !in_chunks;
+  fail<SystemError>(
+      kOp, "{} needs {:.0f} MiB of memory on a node that has {:.0f} MiB available: {}", path,
+      std::ceil(shortage->needed / kMebibyte), std::floor(shortage->available / kMebibyte),
+      in_chunks ? "even its smallest chunk is that large"
+                : "it is held whole, because " + pipeline.drawback +
+                      "; give it more nodes, or run its steps as commands");
+}
 
-  void load(const Slot& slot) {
-    script_.at_line(slot.line, [&] {
-      const Sharded& variable = allocate(slot);
-      agree(comm_, kOp, "reading", [&] {
-        if (slot.constant) return copy(ctx_, *slot.constant, variable.local());
-        const npy::Reader& reader = schedule_.readers[*slot.reader];
-        std::vector<std::byte> unconverted;
-        in_pieces(variable, reader.header(),
-                  [&](const Box& box, const View& place, const View& host) {
-                    reader.read(box, host, unconverted);
-                    copy(ctx_, host, place);
-                    ctx_.synchronize();
-                  });
-        reader.check_unchanged();
-      });
-    });
+void name_failures(const PlannedJob& planned, const JobOutcome& outcome) {
+  const std::string& path = planned.script.path;
+  std::int64_t earlier = outcome.whole.findings.failures.count();
+  for (std::size_t i = 0; const Action& action : planned.schedule.actions) {
+    const Failures& failures = outcome.failures[i++];
+    if (failures.count() == 0) continue;
+    const Shape& batch = planned.schedule.values[action.results.back()].shape;
+    print_note(fmt::format("{}:{}: {}: {}", path, action.line, action.op->name,
+                           to_string(failures, batch.count())));
+    earlier -= failures.count();
   }
-
-  /// Brings a result into the range of the type that it stands for, as NumPy's would have wrapped.
-  void wrap(const Slot& slot) {
-    if (!slot.stands_for || !slot.is_input_of_a_step || slot.shape.count() == 0) return;
-    const Sharded& values = space_.get(slot.id).value();
-    if (slot.stands_for->bytes == 8) {
-      const Tensor least = to_host(ctx_, min(values).local());
-      if (*least.data_as<const std::int64_t>() >= 0) return;
-      script_.refuse(slot.line, fmt::format("'{}' is uint64 and reaches 2^63, which is too large "
-                                            "for the input of a step",
-                                            slot.name));
-    }
-    const std::int64_t range = std::int64_t{1} << (8 * slot.stands_for->bytes);
-    const bool is_signed = slot.stands_for->kind == npy::Kind::signed_integer;
-    if (is_signed) add(values, range / 2, values);
-    bitwise_and(values, range - 1, values);
-    if (is_signed) subtract(values, range / 2, values);
-  }
-
-  void save(const Slot& slot) {
-    const Sharded& variable = space_.get(slot.id).value();
-    agree(comm_, kOp, "writing", [&] {
-      if (variable.distribution().is_replicated() && comm_.rank() > 0) return;
-      const npy::Header file{slot.type(), slot.shape};
-      std::vector<std::byte> narrowed;
-      in_pieces(variable, file, [&](const Box& box, const View& place, const View& host) {
-        copy(ctx_, place, host);
-        ctx_.synchronize();
-        if (slot.stands_for) {
-          narrowed.resize(static_cast<std::size_t>(host.count() * file.type.bytes));
-          npy::wrap_integers(host, file.type, narrowed.data());
-        }
-        for (const std::size_t output : slot.saved_as)
-          files_.write(output, box, slot.stands_for ? narrowed.data() : host.data());
-      });
-    });
-  }
-
-  Failures compute(const Action& action) {
-    ShardedOpCall call(action.call, &space_);
-    for (int i = 0; i < std::ssize(action.outputs); ++i) {
-      call.bind_output(i, action.overwrites
-                              ? space_.get(schedule_.slots[*action.overwrites].id).value()
-                              : allocate(schedule_.slots[action.outputs[i]]));
-    }
-    if (!action.status) {
-      call.run();
-      return {};
-    }
-    const Sharded status = allocate(schedule_.slots[*action.status]);
-    call.status = status.local().view();
-    call.run();
-    return agree_on_failures(comm_, kOp, status.distribution().is_replicated(),
-                             [&] { return failures_in(status); });
-  }
-
-  Failures failures_in(const Sharded& status) {
-    Failures failures;
-    const npy::Header order{npy::scalar_type_of(DType::int32), status.shape()};
-    in_pieces(status, order, [&](const Box& box, const View& place, const View& host) {
-      copy(ctx_, place, host);
-      ctx_.synchronize();
-      const std::int32_t* const codes = host.data_as<std::int32_t>();
-      for (std::int64_t i = 0; i < host.count(); ++i) {
-        if (codes[i] == Status::ok) continue;
-        failures.add({index_in_whole(status.shape(), box, i), static_cast<Status::Code>(codes[i])});
-      }
-    });
-    return failures;
-  }
-
-  const Communicator& comm_;
-  Context& ctx_;
-  const Script& script_;
-  const Schedule& schedule_;
-  const OutputFiles& files_;
-  ShardedSpace space_;
-};
-
-/// What ranks on different nodes may find to differ under the same names.
-std::string terms_of(const Script& script, const Schedule& schedule) {
-  std::string terms = fmt::format("{} with digest {:x}", script.path, script.digest);
-  for (const npy::Reader& reader : schedule.readers) {
-    terms += fmt::format("; {}: {} {}", reader.name(), to_string(reader.header().type),
-                         to_string(reader.header().shape));
-  }
-  return terms;
+  if (earlier > 0)
+    print_note(fmt::format("{}: {} failed before the job was resumed", path, earlier));
 }
 
 }  // namespace
 
-Exit run(Job& job, const RunScript& command) {
-  const auto start = std::chrono::steady_clock::now();
-  const int ranks = command.planned_ranks.value_or(job.comm().size());
-  Script script;
-  Schedule schedule;
-  std::vector<OutputSpec> outputs;
-  agree(job.comm(), kOp, "checking", [&] {
-    script = read_script(command.path);
-    schedule = plan_schedule(script, ranks);
-    for (std::size_t i = 0; i < script.outputs.size(); ++i) {
-      const Slot& slot = schedule.slots[schedule.results[i]];
-      script.at_line(script.outputs[i].variable.line,
-                     [&] { resolve_output(script.outputs[i].path); });
-      outputs.push_back({script.outputs[i].path, {slot.type(), slot.shape}});
-    }
-  });
-  agree(job.comm(), kOp, terms_of(script, schedule), [] {});
-  std::vector<std::string> inputs{command.path};
-  for (const FileEntry& input : script.inputs) inputs.push_back(input.path);
-  if (!command.is_dry) {
-    job.choose_device();
-    job.connect_devices();
+void PlannedJob::deliver(const Value& value, const Box& box, const ConstView& host,
+                         const OutputFiles& files, std::vector<std::byte>& narrowed) const {
+  if (const std::optional<Bounds>& bounds = value.bounds;
+      bounds && !(is_floating(value.dtype) ? lies_within<double>(host, *bounds)
+                                           : lies_within<std::int64_t>(host, *bounds))) {
+    script.refuse(value.line, bounds->complaint);
   }
-  OutputFiles files(job.comm(), outputs, inputs);
+  if (value.stands_for) {
+    narrowed.resize(static_cast<std::size_t>(host.count() * value.stands_for->bytes));
+    npy::wrap_integers(host, *value.stands_for, narrowed.data());
+  }
+  for (const std::size_t output : value.saved_as)
+    files.write(output, box, value.stands_for ? narrowed.data() : host.data());
+}
+
+Exit run(Job& job, const RunScript& command) {
+  const Streaming& options = command.streaming;
+  const int ranks = command.planned_ranks.value_or(job.comm().size());
+  PlannedJob planned;
+  agree(job.comm(), kOp, "checking", [&] { plan(planned, command.path, ranks); });
+  // Ranks on different nodes may find different files under one name.
+  agree(job.comm(), kOp,
+        fmt::format("{} with digest {:x}; {}", command.path, planned.script.digest,
+                    headers_of(planned.schedule.readers)),
+        [] {});
   if (command.is_dry) {
-    print(job.comm(), describe_schedule(schedule, ranks));
+    const OutputFiles checked(job.comm(), planned.work.outputs, planned.work.inputs);
+    print(job.comm(), describe_plan(planned, options, ranks));
     return Exit::done;
   }
-
-  files.create();
-  bool all_succeeded = true;
-  Runner runner(job.comm(), script, schedule, files);
-  for (const Action& action : schedule.actions) all_succeeded &= runner.run(action);
-  files.commit();
-  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-  if (!command.is_quiet) {
-    print(job.comm(), fmt::format("{}: {} step{}\non: {}\ntime: {:.3f} s\n", printable(script.path),
-                                  script.steps.size(), script.steps.size() == 1 ? "" : "s",
-                                  job.description(), time.count()));
-  }
-  return all_succeeded ? Exit::done : Exit::matrices_failed;
+  job.choose_device();
+  const JobOutcome outcome = choose_chunks(job, planned, options)
+                                 ? run_streamed(job, options, planned)
+                                 : run_held(job, options, planned);
+  if (job.comm().rank() == 0) name_failures(planned, outcome);
+  return conclude(job, options, {command.path, "steps", std::ssize(planned.script.steps)},
+                  outcome.whole);
 }
 
 }  // namespace shoal::cli

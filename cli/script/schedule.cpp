@@ -4,12 +4,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
 
 #include "cli/number_types.hpp"
+#include "distributed/holding.hpp"
 #include "distributed/placement.hpp"
+#include "shoal/elementwise.hpp"
+#include "shoal/op_call.hpp"
 
 namespace shoal::cli {
 namespace {
@@ -22,21 +26,19 @@ class Planner {
     for (const FileEntry& input : script_.inputs) open(input);
     for (const WrittenStep& step : script_.steps) add_step(step);
     for (const FileEntry& output : script_.outputs) add_output(output);
-    plan_lifetimes();
+    for (std::size_t number = 0; number < last_uses_.size(); ++number) {
+      if (const auto last = last_uses_[number]) schedule_.actions[*last].frees.push_back(number);
+    }
     return std::move(schedule_);
   }
 
  private:
-  Slot& slot(std::size_t number) { return schedule_.slots[number]; }
+  Value& value(std::size_t number) { return schedule_.values[number]; }
 
-  std::size_t add_slot(Slot added) {
-    schedule_.slots.push_back(std::move(added));
-    uses_.emplace_back();
-    return schedule_.slots.size() - 1;
-  }
-
-  [[nodiscard]] VariableId next_outside_id() const {
-    return -1 - static_cast<int>(schedule_.slots.size());
+  std::size_t add_value(Value added) {
+    schedule_.values.push_back(std::move(added));
+    last_uses_.emplace_back();
+    return schedule_.values.size() - 1;
   }
 
   void open(const FileEntry& input) {
@@ -44,13 +46,13 @@ class Planner {
     script_.at_line(line, [&] { schedule_.readers.emplace_back(input.path); });
     const npy::Header& header = schedule_.readers.back().header();
     const DType dtype = smallest_for(header.type, kAllDTypes).value();
-    names_[name] = add_slot({name, next_outside_id(), line, dtype, header.shape, std::nullopt,
-                             schedule_.readers.size() - 1});
+    names_[name] = add_value({name, line, dtype, header.shape, header.fortran_order, std::nullopt,
+                              schedule_.readers.size() - 1});
     give_type(names_[name], header.type);
   }
 
   void give_type(std::size_t number, npy::ScalarType type) {
-    if (!type.is_floating() && type != slot(number).type()) slot(number).stands_for = type;
+    if (!type.is_floating() && type != value(number).type()) value(number).stands_for = type;
   }
 
   [[nodiscard]] std::size_t find(const Word& name) const {
@@ -63,8 +65,8 @@ class Planner {
 
   /// A file promotes by its own type, which may be narrower than any dtype.
   npy::ScalarType type_of(std::size_t number) {
-    const Slot& value = slot(number);
-    return value.reader ? schedule_.readers[*value.reader].header().type : value.type();
+    const Value& own = value(number);
+    return own.reader ? schedule_.readers[*own.reader].header().type : own.type();
   }
 
   /// The type of the operands that must have the same one, promoted as in NumPy.
@@ -93,52 +95,115 @@ class Planner {
 
   /// Gives a step's results the types that its own command would write.
   void type_results(const WrittenStep& step, const RunOp& command, npy::ScalarType shared,
-                    const std::vector<std::size_t>& inputs, const Action& action) {
-    NumberTypes types;
-    if (is_widened(*step.op, shared)) types.stands_for = shared;
-    std::vector<Argument> arguments;
-    arguments.reserve(inputs.size());
-    for (const std::size_t input : inputs)
-      arguments.push_back({"", slot(input).dtype, slot(input).shape});
+                    const Action& action) {
+    const NumberTypes types = types_for(*step.op, shared);
+    if (types.is_exact_product) return make_exact(step, action, shared);
+    const std::vector<Argument> arguments = schedule_.arguments_of(action);
     script_.at_line(step.line, [&] {
-      for (int i = 0; const std::size_t output : action.outputs)
-        give_type(output, type_to_write(command, types, arguments, i++, slot(output).dtype));
+      for (int i = 0; i < std::ssize(step.outputs); ++i) {
+        const std::size_t output = action.results[i];
+        give_type(output, type_to_write(command, types, arguments, i, value(output).dtype));
+        value(output).may_exceed_type = value(output).stands_for.has_value();
+      }
     });
-    if (slot(action.outputs[0]).stands_for != shared) return;
+    if (value(action.results[0]).stands_for != shared) return;
     for (const auto& input : step.inputs) {
       const auto* const number = std::get_if<Number>(&input);
       if (number == nullptr) continue;
-      const std::array value{static_cast<double>(std::get<std::int64_t>(number->value()))};
-      if (std::array<std::byte, 8> bytes{}; npy::store_integers(value, shared, bytes.data()))
+      const std::array whole{static_cast<double>(std::get<std::int64_t>(number->value()))};
+      if (std::array<std::byte, 8> bytes{}; npy::store_integers(whole, shared, bytes.data()))
         continue;
       script_.refuse(step.line, fmt::format("{} cannot hold the number {}", to_string(shared),
                                             to_string(*number)));
     }
   }
 
+  /// Integers are multiplied as float64, and must come through unchanged, as in the command.
+  void make_exact(const WrittenStep& step, const Action& product, npy::ScalarType type) {
+    const int line = step.line;
+    const std::size_t result = product.results[0];
+    const std::string subject = fmt::format("the product '{}'", value(result).name);
+    if (type.kind != npy::Kind::boolean) {
+      const bool is_signed = type.kind == npy::Kind::signed_integer;
+      const double end = std::ldexp(1.0, 8 * type.bytes - (is_signed ? 1 : 0));
+      value(result).bounds = {
+          is_signed ? -end : 0, end,
+          fmt::format("{} overflows {}; cast a factor to float64", subject, to_string(type))};
+    }
+    const Shape left = value(product.inputs[0]).shape;
+    if (may_be_inexact(type, std::max(left.back(), left[left.rank() - 2]))) {
+      std::vector<std::size_t> magnitudes;
+      for (const std::size_t factor : product.inputs) {
+        const std::size_t negated = with_number(BinaryOp::multiply, factor, -1, line);
+        magnitudes.push_back(add_binary(BinaryOp::maximum, factor, negated, line));
+      }
+      value(add_action({line, product.op, product.options, magnitudes}).results[0]).bounds = {
+          0, 0x1p53,
+          subject +
+              " has sums that reach 2^53, past which shoal cannot keep integers exact; cast a "
+              "factor to float64 to accept a rounded result"};
+    }
+    const std::size_t whole = add_cast(result, smallest_for(type, kAllDTypes).value(), line);
+    give_type(whole, type);
+    names_[step.outputs[0].text] = whole;
+  }
+
+  /// A variable as a step reads it: in the range of the type that it stands for.
+  std::size_t read(const Word& name) {
+    std::size_t number = find(name);
+    if (!std::exchange(value(number).may_exceed_type, false)) return number;
+    const npy::ScalarType type = value(number).type();
+    const int line = value(number).line;
+    if (type.bytes == 8) {
+      value(number).bounds = {
+          0, HUGE_VAL,
+          fmt::format("'{}' is uint64 and reaches 2^63, which is too large for the input of a step",
+                      name.text)};
+      return number;
+    }
+    const std::int64_t range = std::int64_t{1} << (8 * type.bytes);
+    const bool is_signed = type.kind == npy::Kind::signed_integer;
+    if (is_signed) number = with_number(BinaryOp::add, number, range / 2, line);
+    number = with_number(BinaryOp::bitwise_and, number, range - 1, line);
+    if (is_signed) number = with_number(BinaryOp::subtract, number, range / 2, line);
+    value(number).name = name.text;
+    give_type(number, type);
+    return names_[name.text] = number;
+  }
+
   /// An input of a fixed dtype, such as pivots, may come from a file of integers of any width.
   std::size_t with_own_dtype(std::size_t input, std::optional<DType> fixed) {
-    Slot& file = slot(input);
+    const Value& file = value(input);
     if (!fixed || !file.reader || file.dtype == *fixed || is_floating(file.dtype)) return input;
-    return add_slot(
-        {file.name, next_outside_id(), file.line, *fixed, file.shape, std::nullopt, file.reader});
+    return add_value(
+        {file.name, file.line, *fixed, file.shape, file.fortran_order, std::nullopt, file.reader});
   }
 
   std::size_t add_constant(const Number& number, DType dtype, int line) {
     Context host({.threads = 1});
-    const Tensor value(host, dtype, Shape{});
-    script_.at_line(line, [&] { fill(host, value, number); });
-    return add_slot(
-        {"a number", next_outside_id(), line, dtype, {}, std::nullopt, std::nullopt, value});
+    const Tensor tensor(host, dtype, Shape{});
+    script_.at_line(line, [&] { fill(host, tensor, number); });
+    return add_value(
+        {.name = "a number", .line = line, .dtype = dtype, .shape = {}, .constant = tensor});
+  }
+
+  std::size_t add_binary(BinaryOp op, std::size_t a, std::size_t b, int line) {
+    return add_action({line, &binary_op(op), default_options(binary_op(op)), {a, b}}).results[0];
+  }
+
+  std::size_t with_number(BinaryOp op, std::size_t input, std::int64_t number, int line) {
+    return add_binary(op, input, add_constant(number, value(input).dtype, line), line);
+  }
+
+  std::size_t add_cast(std::size_t input, DType dtype, int line) {
+    const std::size_t result =
+        add_action({line, &cast_op(), conversion_options(dtype), {input}}).results[0];
+    value(result).name = value(input).name;
+    return result;
   }
 
   std::size_t converted(std::size_t input, DType dtype, int line) {
-    if (slot(input).dtype == dtype) return input;
-    Options options = default_options(cast_op());
-    set_option(cast_op(), options, cast_op().options[0].name, name_of(dtype));
-    const CallPrototype cast{.op = &cast_op(),
-                             .integers = {std::get<std::int64_t>(options.values[0])}};
-    return add_action(line, cast, {input}, {slot(input).name}).outputs[0];
+    return value(input).dtype == dtype ? input : add_cast(input, dtype, line);
   }
 
   void check_counts(const WrittenStep& step) const {
@@ -161,13 +226,13 @@ class Planner {
     }
   }
 
-  [[nodiscard]] std::size_t old_values_for(const WrittenStep& step) const {
+  std::size_t old_values_for(const WrittenStep& step) {
     const auto& [name, line] = step.outputs[0];
     if (!names_.contains(name)) {
       script_.refuse(
           line, fmt::format("beta is not 0, but '{}' has no old values for it to scale", name));
     }
-    return names_.at(name);
+    return read(step.outputs[0]);
   }
 
   void add_step(const WrittenStep& step) {
@@ -188,18 +253,18 @@ class Planner {
         inputs.push_back(add_constant(std::get<Number>(step.inputs[i]), shared, step.line));
       } else {
         const bool keeps_own = !own_dtypes(*step.op, i, options).empty();
-        inputs.push_back(keeps_own ? with_own_dtype(find(*name), step.op->inputs[i].dtype)
-                                   : converted(find(*name), shared, step.line));
+        inputs.push_back(keeps_own ? with_own_dtype(read(*name), step.op->inputs[i].dtype)
+                                   : converted(read(*name), shared, step.line));
       }
     }
     if (old) old = converted(*old, shared, step.line);
-    std::vector<std::string> names;
-    names.reserve(step.outputs.size());
-    for (const Word& output : step.outputs) names.push_back(output.text);
-    const Action& action = add_action(step.line, call, inputs, names, old);
-    type_results(step, command, promoted, inputs, action);
-    for (std::size_t i = 0; i < names.size(); ++i) names_[names[i]] = action.outputs[i];
-    if (step.status) names_[slot(*action.status).name = step.status->text] = *action.status;
+    const Action action = add_action({step.line, step.op, options, inputs, old});
+    std::vector<Word> names = step.outputs;
+    if (step.status) names.push_back(*step.status);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      names_[value(action.results[i]).name = names[i].text] = action.results[i];
+    }
+    type_results(step, command, promoted, action);
   }
 
   /// A file can be read under any distribution, so it is read under the one that its first use
@@ -209,7 +274,7 @@ class Planner {
     std::tuple<std::int64_t, bool, bool, std::int64_t> best;
     for (const SplitAxis& axis : split_axes(call.op, call.arguments, call.options)) {
       for (int i = 0; i < std::ssize(inputs); ++i) {
-        if (!axis.inputs[i] || slot(inputs[i]).distribution) continue;
+        if (!axis.inputs[i] || value(inputs[i]).distribution) continue;
         // Enough to go round, then no sum across ranks, then a batch axis, then the larger input.
         const std::tuple rank{std::min<std::int64_t>(axis.extent, ranks_), !axis.is_reduced,
                               axis.batch_axis.has_value(), call.arguments[i].shape.count()};
@@ -222,125 +287,104 @@ class Planner {
   }
 
   void use(std::size_t number, const Distribution& if_unread, Action& action) {
-    if (!slot(number).distribution) {
-      slot(number).distribution = if_unread;
+    if (!value(number).distribution) {
+      value(number).distribution = if_unread;
       action.loads.push_back(number);
     }
-    uses_[number].push_back(schedule_.actions.size());
+    last_uses_[number] = schedule_.actions.size();
   }
 
-  const Action& add_action(int line, const CallPrototype& prototype,
-                           const std::vector<std::size_t>& inputs,
-                           const std::vector<std::string>& names,
-                           std::optional<std::size_t> old = {}) {
-    Action action{.line = line, .call = prototype, .overwrites = old};
-    action.call.node = static_cast<int>(schedule_.actions.size());
-    const Op& op = *prototype.op;
-    const Options options = prototype.options();
-    // Copies, since the arguments only point at them.
-    std::vector<std::string> input_names;
-    input_names.reserve(inputs.size());
-    WholeCall call{op, {}, options, {}, {}, ranks_};
+  /// Completes an action that has its call, and gives it results that have no names yet.
+  Action add_action(Action action) {
+    const Op& op = *action.op;
+    const std::vector<std::size_t>& inputs = action.inputs;
+    const std::optional<std::size_t> old = action.overwrites;
+    WholeCall call{op, schedule_.arguments_of(action), action.options, {}, {}, ranks_};
+    std::vector<npy::Header> headers;
     for (const std::size_t input : inputs) {
-      call.arguments.push_back(
-          {input_names.emplace_back(slot(input).name), slot(input).dtype, slot(input).shape});
-      call.inputs.push_back(slot(input).distribution.value_or(Distribution::replicated()));
-      action.call.inputs.push_back(slot(input).id);
-      slot(input).is_input_of_a_step = true;
+      call.inputs.push_back(value(input).distribution.value_or(Distribution::replicated()));
+      headers.push_back(value(input).header());
     }
     Geometry geometry;
     Placement placement;
-    script_.at_line(line, [&] {
-      geometry = describe(op, call.arguments, options);
+    script_.at_line(action.line, [&] {
+      geometry = describe(op, call.arguments, action.options);
       // Results may have too many axes or elements.
-      for (int i = 0; i < std::ssize(names); ++i)
+      for (int i = 0; i < std::ssize(op.outputs); ++i)
         static_cast<void>(geometry.output_shape(i).count());
       split_an_unread_input(call, inputs);
       placement = place(call);
     });
     for (int i = 0; i < std::ssize(inputs); ++i) {
       use(inputs[i], placement.input(i), action);
-      call.inputs[i] = *slot(inputs[i]).distribution;
+      call.inputs[i] = *value(inputs[i]).distribution;
     }
     if (old) {
-      check_old_values(line, *old, inputs, geometry);
+      check_old_values(action.line, *old, inputs, geometry);
       use(*old, placement.output(0), action);
     }
-    const auto add_result = [&](const std::string& name, int number, DType dtype,
-                                const Shape& shape, const Distribution& distribution) {
-      const std::size_t result =
-          add_slot({name, {action.call.node, number}, line, dtype, shape, distribution});
-      use(result, distribution, action);
-      return result;
-    };
-    for (int i = 0; i < std::ssize(names); ++i) {
-      call.outputs.push_back(old ? *slot(*old).distribution : placement.output(i));
-      action.outputs.push_back(add_result(names[i], i, geometry.output_dtypes[i],
-                                          geometry.output_shape(i), call.outputs.back()));
+    std::vector<Value> results;
+    for (int i = 0; i < std::ssize(op.outputs); ++i) {
+      call.outputs.push_back(old ? *value(*old).distribution : placement.output(i));
+      results.push_back({"", action.line, geometry.output_dtypes[i], geometry.output_shape(i),
+                         keeps_fortran_order(op, geometry, i, headers), call.outputs.back()});
     }
     if (op.reports_status) {
-      action.status = add_result("", static_cast<int>(names.size()), DType::int32, geometry.batch,
-                                 status_distribution(call));
+      results.push_back(
+          {"", action.line, DType::int32, geometry.batch, false, status_distribution(call)});
+    }
+    // Only now, since the call's arguments point at the names of the values.
+    for (Value& result : results) {
+      action.results.push_back(add_value(std::move(result)));
+      last_uses_.back() = schedule_.actions.size();
     }
     return schedule_.actions.emplace_back(std::move(action));
   }
 
   void check_old_values(int line, std::size_t old, const std::vector<std::size_t>& inputs,
                         const Geometry& geometry) {
-    const Slot& values = slot(old);
+    const Value& old_values = value(old);
     if (std::ranges::count(inputs, old) > 0) {
-      script_.refuse(line,
-                     fmt::format("'{}' cannot be both a factor and what is added to", values.name));
-    }
-    if (values.shape != geometry.output_shape(0)) {
       script_.refuse(
-          line,
-          fmt::format("'{}' has shape {}, but the result that is added to it has shape {}",
-                      values.name, to_string(values.shape), to_string(geometry.output_shape(0))));
+          line, fmt::format("'{}' cannot be both a factor and what is added to", old_values.name));
+    }
+    if (old_values.shape != geometry.output_shape(0)) {
+      script_.refuse(
+          line, fmt::format("'{}' has shape {}, but the result that is added to it has shape {}",
+                            old_values.name, to_string(old_values.shape),
+                            to_string(geometry.output_shape(0))));
     }
   }
 
   void add_output(const FileEntry& output) {
-    const std::size_t number = find(output.variable);
-    slot(number).saved_as.push_back(schedule_.results.size());
-    schedule_.results.push_back(number);
-    if (slot(number).distribution) return;
-    Action copy{.line = output.variable.line};
-    const Shape& shape = slot(number).shape;
-    use(number,
-        shape.rank() > 0 ? Distribution::balanced(0, shape[0], ranks_) : Distribution::replicated(),
-        copy);
-    schedule_.actions.push_back(std::move(copy));
-  }
-
-  /// A value is saved as soon as it exists, and freed after its last use.
-  void plan_lifetimes() {
-    for (std::size_t number = 0; number < uses_.size(); ++number) {
-      if (uses_[number].empty()) continue;
-      if (!slot(number).saved_as.empty())
-        schedule_.actions[uses_[number].front()].saves.push_back(number);
-      schedule_.actions[uses_[number].back()].frees.push_back(number);
+    std::size_t number = find(output.variable);
+    if (value(number).reader) {  // Only results are saved, so a file is copied to one.
+      const npy::ScalarType type = value(number).type();
+      number = add_cast(number, value(number).dtype, output.variable.line);
+      give_type(number, type);
     }
+    value(number).saved_as.push_back(schedule_.outputs.size());
+    schedule_.outputs.push_back(number);
   }
 
   const Script& script_;
   int ranks_;
   Schedule schedule_;
   std::map<std::string, std::size_t> names_;
-  /// For each slot, the actions that make or read it.
-  std::vector<std::vector<std::size_t>> uses_;
+  /// For each value, the last action that makes or reads it.
+  std::vector<std::optional<std::size_t>> last_uses_;
 };
 
 }  // namespace
 
-std::int64_t Slot::share_bytes() const {
-  Shape share = shape;
-  if (!distribution->is_replicated()) {
-    std::int64_t& extent = share[distribution->axis()] = 0;
-    for (int rank = 0; rank < distribution->ranks(); ++rank)
-      extent = std::max(extent, distribution->count(rank));
-  }
-  return share.count() * static_cast<std::int64_t>(size_of(dtype));
+Box Value::part(int rank) const { return part_of(shape, distribution.value(), rank); }
+
+std::vector<Argument> Schedule::arguments_of(const Action& action) const {
+  std::vector<Argument> arguments;
+  arguments.reserve(action.inputs.size());
+  for (const std::size_t input : action.inputs)
+    arguments.push_back({values[input].name, values[input].dtype, values[input].shape});
+  return arguments;
 }
 
 Schedule plan_schedule(const Script& script, int ranks) { return Planner(script, ranks).plan(); }

@@ -9,19 +9,25 @@
 
 #include "cli/script/script.hpp"
 #include "shoal/distributed/distribution.hpp"
-#include "shoal/op_call.hpp"
 #include "src/npy/array_file.hpp"
 
 namespace shoal::cli {
 
+/// What every element of a value must lie in, or else the job is refused.
+struct Bounds {
+  double least;
+  double end;
+  std::string complaint;
+};
+
 /// A value that the job holds for a while. A name that is assigned again starts a new one.
-struct Slot {
+struct Value {
   std::string name;
-  VariableId id;
   int line = 0;
   DType dtype = DType::float64;
   Shape shape;
-  /// Unset for a file that nothing has used yet.
+  bool fortran_order = false;
+  /// For a job that is held whole. Unset for a file that nothing has used yet.
   std::optional<Distribution> distribution = std::nullopt;
   /// For an input: its place among the readers, or its value on the host.
   std::optional<std::size_t> reader = std::nullopt;
@@ -30,42 +36,48 @@ struct Slot {
   std::vector<std::size_t> saved_as = {};
   /// NumPy's integer type for the values, if `dtype` only stands for it.
   std::optional<npy::ScalarType> stands_for = std::nullopt;
-  bool is_input_of_a_step = false;
+  /// Whether they may lie outside that type, where NumPy's would have wrapped.
+  bool may_exceed_type = false;
+  std::optional<Bounds> bounds = std::nullopt;
 
   [[nodiscard]] npy::ScalarType type() const {
     return stands_for.value_or(npy::scalar_type_of(dtype));
   }
-
-  /// On the rank that holds the most.
-  [[nodiscard]] std::int64_t share_bytes() const;
+  /// As it would be saved.
+  [[nodiscard]] npy::Header header() const { return {type(), shape, fortran_order}; }
+  [[nodiscard]] bool goes_to_host() const { return !saved_as.empty() || bounds; }
+  /// Sizes are doubles, which cannot overflow.
+  [[nodiscard]] double bytes_of(const Shape& part) const {
+    return static_cast<double>(part.count()) * static_cast<double>(size_of(dtype));
+  }
+  [[nodiscard]] Box part(int rank) const;
 };
 
-/// Its lists are of slots, in the order in which they are dealt with.
+/// One call. Its lists are of values, in the order in which they are dealt with.
 struct Action {
   int line = 0;
-  std::vector<std::size_t> loads = {};
-  /// It has no op if a file is only copied.
-  CallPrototype call = {};
-  /// The slot whose memory, with its old values, becomes the first output's.
+  const Op* op = nullptr;
+  Options options;
+  std::vector<std::size_t> inputs;
+  /// The old values of the first output. Nothing reads them afterwards.
   std::optional<std::size_t> overwrites = std::nullopt;
-  std::vector<std::size_t> outputs = {};
-  std::optional<std::size_t> status = std::nullopt;
-  std::vector<std::size_t> saves = {};
+  std::vector<std::size_t> loads = {};
+  /// The outputs, then the status of an op that has one.
+  std::vector<std::size_t> results = {};
   std::vector<std::size_t> frees = {};
 };
 
 struct Schedule {
   std::vector<npy::Reader> readers;
-  std::vector<Slot> slots;
+  std::vector<Value> values;
   std::vector<Action> actions;
-  /// The slot of each of the job's outputs.
-  std::vector<std::size_t> results;
+  /// The value of each of the job's outputs.
+  std::vector<std::size_t> outputs;
+
+  [[nodiscard]] std::vector<Argument> arguments_of(const Action& action) const;
 };
 
 /// Opens the inputs, and makes every check that the steps would. Not collective.
 Schedule plan_schedule(const Script& script, int ranks);
-
-/// A table of the steps, with the memory that a rank holds at each.
-std::string describe_schedule(const Schedule& schedule, int ranks);
 
 }  // namespace shoal::cli

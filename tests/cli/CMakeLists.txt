@@ -30,7 +30,7 @@ function(add_program_test name target)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};SHOAL=$<TARGET_FILE:${target}>")
 endfunction()
 
-foreach(topic bad_input blocks dtypes elementwise faults jobs layouts npy ops outputs ranks reductions resume solvers streaming tools)
+foreach(topic bad_input blocks dtypes elementwise faults job_memory jobs layouts npy ops outputs ranks reductions resume solvers streaming tools)
   add_program_test(program.${topic} shoal_cli ${unittest} ${topic}_test)
 endforeach()
 add_program_test(program.slurm shoal_cli

@@ -1,23 +1,16 @@
 """shoal run."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from support import ProgramTest, messages
+from support import ProgramTest, job, messages
 
 EXAMPLE = (Path(__file__).parents[2] / "examples/job/least_squares.toml").read_text()
 
 
-def files(names):
-    return "{" + ", ".join(f'{name} = "{name}.npy"' for name in names) + "}"
-
-
-def job(*steps, inputs="a", outputs="x"):
-    """Each step is (op, inputs, outputs, more lines...). The first one's heading is line 4."""
-    lines = [f"inputs = {files(inputs)}", f"outputs = {files(outputs)}", ""]
-    for op, reads, writes, *more in steps:
-        lines += ["[[step]]", f'op = "{op}"', f"inputs = {reads}", f"outputs = {writes!r}", *more]
-    return "\n".join(lines).encode() + b"\n"
+# A step that needs all of every axis of a, so that the job cannot run in chunks.
+WHOLE = ("sum", ["a"], "unused")
 
 
 class Jobs(ProgramTest):
@@ -29,7 +22,7 @@ class Jobs(ProgramTest):
         self.save("a.npy", np.asfortranarray(a))
         self.save("b.npy", b)
         x = (np.linalg.pinv(a) @ b[..., None])[..., 0]
-        for ranks in None, 3, 8:
+        for ranks in None, 3, 8:  # The last has too few systems to go round, and is held whole.
             self.run_job(EXAMPLE.encode(), ranks=ranks)
             self.assert_close(self.load("x.npy"), x)
             misfit = np.linalg.norm(b - (a @ x[..., None])[..., 0], axis=-1)
@@ -79,16 +72,16 @@ class Jobs(ProgramTest):
         steps = [
             ("multiply", ["a", 999], "x"),
             ("floor_divide", ["x", 7], "y"),
-            ("sum", ["x"], "s"),
+            ("sum", ["x"], "s", "axis = 0"),
             ("cast", ["x"], "f", 'out_dtype = "float64"'),
         ]
         text = job(*steps, outputs="axysf").replace(b'outputs = {a = "a', b'outputs = {a = "b')
-        for code, ranks in ("i2", 2), ("u2", None), ("u4", None), ("u8", None):
-            a = self.rng.integers(0, min(np.iinfo(code).max, 2**40), 50, code)
+        for code, shape in product(("i2", "u2", "u4", "u8"), (50, (50, 3))):  # Whole, and in chunks.
+            a = self.rng.integers(0, min(np.iinfo(code).max, 2**40), shape, code)
             self.save("a.npy", a)
-            self.run_job(text, ranks=ranks)
+            self.run_job(text, ranks=2 if code == "i2" else None)
             x = a * np.array([999], code)
-            expected = a, x, x // np.array([7], code), np.array(x.sum()), np.float64(x)
+            expected = a, x, x // np.array([7], code), np.array(x.sum(0)), np.float64(x)
             for name, values in zip("bxysf", expected):
                 self.assert_same(self.load(f"{name}.npy"), values)
         self.save("a.npy", np.array([2**63 // 998], "u8"))
@@ -100,6 +93,69 @@ class Jobs(ProgramTest):
         self.assert_refused(["run", "job.toml"], "int16 cannot hold the number 40000")
         self.save("job.toml", job(("add", ["a", "a"], "x", "relu = true")))
         self.assert_refused(["run", "job.toml"], "job.toml:", "relu does not take int16")
+
+    def test_a_step_writes_the_file_that_its_command_writes(self):
+        def integers(code, shape=(5, 3, 3)):
+            return self.rng.integers(0, 6, shape).astype(code)
+
+        fortran = np.asfortranarray(self.random((5, 3, 4), np.float32))
+        for op, *inputs in [
+            *(("matmul", integers(code), integers(code)) for code in ("?", "i1", "u2", "u8")),
+            ("matvec", integers("i2"), integers("u4", 3)),
+            ("add", integers(">i2"), integers("u1")),
+            ("maximum", integers("u8"), integers("u4")),
+            ("multiply", fortran, np.asfortranarray(integers("i4", fortran.shape))),
+            ("subtract", fortran, np.ascontiguousarray(fortran)),
+            ("solve", self.invertible((5, 3, 3), np.float16), fortran),
+        ]:
+            self.shoal(op, *map(self.save, ("a.npy", "b.npy"), inputs), "-o", "y.npy")
+            for more in [], [WHOLE]:
+                with self.subTest(op=op, dtype=inputs[0].dtype, more=more):
+                    self.run_job(job((op, ["a", "b"], "x"), *more, inputs="ab"))
+                    self.assertEqual(self.contents()["x.npy"], self.contents()["y.npy"])
+
+    def test_a_product_of_integers_is_exact_or_refused(self):
+        cancelling = np.array([[2**27, -(2**27)], [2**27, 2**27]])
+        for a, cause in (np.full((2, 2), 8, "i1"), "overflows int8"), (cancelling, "reach 2^53"):
+            self.save("a.npy", np.stack([0 * a, a]))
+            for more in [], [WHOLE]:
+                self.save("job.toml", job(("matmul", ["a", "a"], "x"), *more))
+                self.assert_refused(["run", "job.toml"], "job.toml:4: the product 'x'", cause)
+
+    def test_chunks_give_what_the_whole_gives(self):
+        """With values that lack either axis, one that lacks both, and a file apart from them."""
+        a, b, c = self.invertible((31, 1, 3, 3)), self.random((53, 3, 2)), self.random((3, 3))
+        a[17] = 0
+        for name, values in zip("abcd", (a, np.asfortranarray(b), c, self.random((31, 7)))):
+            self.save(f"{name}.npy", values)
+        steps = [
+            ("inverse", ["a"], "i", 'status = "s"'),
+            ("inverse", ["c"], "k"),
+            ("matmul", ["k", "b"], "p"),
+            ("solve", ["a", "p"], "x"),
+            ("matmul", ["i", "c"], "j"),
+            ("matmul", ["k", "k"], "c", "beta = 2"),
+            ("matmul", ["j", "b"], "x", "beta = -0.5"),
+            *(("add", ["x", 1], "x") for _ in range(3)),
+            ("norm", ["d"], "n", "axis = 1"),
+        ]
+        options = {"inputs": "abcd", "outputs": "ispxn"}
+        text = job(*steps, **options).replace(b'{i = "i.npy"', b'{c = "e.npy", i = "i.npy"')
+        self.save("whole.toml", text + b'[[step]]\nop = "sum"\ninputs = "x"\noutputs = "_"')
+        self.save("job.toml", text)
+        self.assertIn("held whole", self.shoal("run", "whole.toml", "--dry-run").stdout)
+        self.assertIn("extents (31, 53)", self.shoal("run", "job.toml", "--dry-run").stdout)
+        notes = self.shoal("run", "whole.toml", status=1).stderr.replace("whole", "job")
+        self.assertIn("job.toml:4: inverse: 1 of 31 matrices failed: 17 (singular)", notes)
+        self.assertIn("solve: 53 of 1643 matrices failed: 901 (singular), 902", notes)
+        expected = {name: self.load(f"{name}.npy") for name in "eispxn"}
+        self.assert_close(expected["e"], np.linalg.inv(c @ c) + 2 * c)
+        for ranks, memory, threads in (None, "1G", 1), (None, "40K", 1), (2, "100K", 2):
+            arguments = ["run", "job.toml", "--memory", memory, "--threads", threads]
+            done = self.shoal(*arguments, ranks=ranks, status=1)
+            self.assertEqual(messages(done.stderr), messages(notes))
+            for name, values in expected.items():
+                self.assert_same(self.load(f"{name}.npy"), values)
 
     def test_pivots_boolean_choices_wider_old_values_and_many_outputs(self):
         self.save("a.npy", np.diag([2, 4]).astype(np.float32))
@@ -128,22 +184,26 @@ class Jobs(ProgramTest):
         a[7] = 1
         self.save("a.npy", a)
         steps = ("inverse", ["a"], "y", 'status = "s"'), ("add", ["y", 1], "x")
-        done = self.run_job(job(*steps, outputs="xs"), ranks=3, status=1)
-        self.assertEqual(
-            messages(done.stderr),
-            ["shoal: job.toml:4: inverse: 1 of 9 matrices failed: 7 (singular)"],
-        )
-        self.assertEqual(list(self.load("s.npy")), [0] * 7 + [1, 0])
-        self.assertTrue(np.isnan(self.load("x.npy")[7]).all())
-        self.assert_close(self.load("x.npy")[8], np.linalg.inv(a[8]) + 1)
+        for more in [], [WHOLE]:
+            done = self.run_job(job(*steps, *more, outputs="xs"), ranks=3, status=1)
+            self.assertEqual(
+                messages(done.stderr),
+                ["shoal: job.toml:4: inverse: 1 of 9 matrices failed: 7 (singular)"],
+            )
+            self.assertEqual(list(self.load("s.npy")), [0] * 7 + [1, 0])
+            self.assertTrue(np.isnan(self.load("x.npy")[7]).all())
+            self.assert_close(self.load("x.npy")[8], np.linalg.inv(a[8]) + 1)
 
     def test_a_dry_run_gives_shapes_and_memory_and_writes_nothing(self):
         self.save("a.npy", np.zeros((2048, 16, 16)))
         steps = [("add", [old, old], new) for old, new in ("ab", "bc", "cx")]
-        self.save("job.toml", job(*steps))
+        self.save("job.toml", job(WHOLE, *steps))
         before = self.contents()
         lines = self.shoal("run", "job.toml", "--dry-run", "--ranks", 4).stdout.splitlines()
-        self.assertEqual(" ".join(lines[-2].split()), "12 add x float64 (2048, 16, 16) axis 0 2.0")
+        self.assertEqual(" ".join(lines[-3].split()), "16 add x float64 (2048, 16, 16) axis 0 2.0")
+        self.assertEqual(
+            lines[-2], "held whole: the step at line 4 needs all of an axis of extent 2048"
+        )
         self.assertTrue(lines[-1].startswith("peak: 2.0 MiB on each of 4 ranks"), lines)
         self.assertEqual(self.contents(), before)
 

@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import numpy as np
-from support import SLOWLY, ProgramTest, header, messages, raw_npy
+from support import SLOWLY, ProgramTest, header, job, messages, raw_npy
 
 INVERT = ("inverse", "a.npy", "-o", "x.npy", "--status", "s.npy")
 VERSION_1 = Path(__file__).with_name("resume_version_1.json")
@@ -74,6 +74,22 @@ class Resume(ProgramTest):
             self.assertNotIn(process.returncode, (0, 75))
             self.assertNotIn("x.npy", self.contents())
         self.assertGreater(self.summary(*INVERT, "--resume", ranks=2)["resumed_at"], 0)
+        self.assertEqual(self.contents(), files)
+
+    def test_a_job_is_resumed(self):
+        self.a[[5, -1]] = 0
+        self.save("a.npy", self.a)
+        text = job(("inverse", ["a"], "y", 'status = "z"'), ("add", ["y", 1], "x"), outputs="xz")
+        arguments = ["run", self.save("job.toml", text)]
+        _, files = self.unbroken(*arguments, status=1)
+        _, errors = self.stop(*arguments, ranks=2)
+        self.assertIn("job.toml:4: inverse: 1 of 100000 matrices failed: 5 ", errors)
+        self.save("other.toml", text.replace(b"1]", b"2]"))
+        self.assert_refused(["run", "other.toml", "--resume"], "the job file's digest was")
+        (self.dir / "other.toml").unlink()
+        done = self.shoal(*arguments, "--resume", status=1)
+        self.assertIn("2 steps, resumed at", done.stdout)
+        self.assertRegex(done.stderr, "failed: 99999 .*\n.*1 failed before the job was resumed")
         self.assertEqual(self.contents(), files)
 
     def test_generate_is_resumed_in_less_memory(self):

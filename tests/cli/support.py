@@ -15,6 +15,7 @@ import tempfile
 import time
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -74,11 +75,28 @@ def header(shape, descr="<f8", fortran=False):
     return f"{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': {shape}, }}\n"
 
 
+def job(*steps, inputs="a", outputs="x"):
+    """Each step is (op, inputs, outputs, more lines...). The first one's heading is line 4."""
+
+    def files(names):
+        return "{" + ", ".join(f'{name} = "{name}.npy"' for name in names) + "}"
+
+    lines = [f"inputs = {files(inputs)}", f"outputs = {files(outputs)}", ""]
+    for op, reads, writes, *more in steps:
+        lines += ["[[step]]", f'op = "{op}"', f"inputs = {reads}", f"outputs = {writes!r}", *more]
+    return "\n".join(lines).encode() + b"\n"
+
+
 class ProgramTest(unittest.TestCase):
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
-        self.dir = Path(scratch.name)
+        self.dir = Path(scratch.name, "work")
+        self.dir.mkdir()
+        # Open MPI's runs share a directory there, which one that ends removes under the others.
+        environment = mock.patch.dict(os.environ, TMPDIR=scratch.name)
+        environment.start()
+        self.addCleanup(environment.stop)
         self.rng = np.random.default_rng(1)
 
     def random(self, shape, dtype=np.float64):

@@ -31,7 +31,8 @@ endfunction()
 add_fuzzer(npy src/npy/header.cpp)
 add_fuzzer(record cli/ranges.cpp cli/record.cpp src/status.cpp src/tiling.cpp)
 add_fuzzer(job
-  cli/number_types.cpp cli/script/read_script.cpp cli/script/schedule.cpp cli/script/script.cpp
-  cli/values.cpp distributed/distribution.cpp distributed/holding.cpp distributed/placement.cpp
+  cli/number_types.cpp cli/script/pipeline.cpp cli/script/read_script.cpp cli/script/schedule.cpp
+  cli/script/script.cpp cli/values.cpp
+  distributed/distribution.cpp distributed/holding.cpp distributed/placement.cpp
   src/conv/conv.cpp src/conv/shapes.cpp src/elementwise/convert.cpp src/geometry.cpp
   src/reduction/reduce.cpp src/split.cpp)

@@ -10,37 +10,37 @@
 #include <string>
 #include <vector>
 
-#include "cli/script/schedule.hpp"
+#include "cli/script/pipeline.hpp"
 #include "shoal/catalogue.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace shoal::fuzz {
 namespace {
 
-/// Each value is there when it is used, and is freed once.
-void check_lifetimes(const cli::Schedule& schedule) {
-  std::vector<bool> is_held(schedule.slots.size());
+/// Each value is there when it is used, has a buffer to itself meanwhile, and is freed once.
+void check_lifetimes(const cli::Schedule& schedule, const cli::Pipeline& pipeline) {
+  std::vector<bool> is_held(schedule.values.size());
+  std::vector<bool> is_taken(pipeline.workload.operands.size());
+  const auto hold = [&](std::size_t value, bool holds) {
+    require(is_held[value] != holds, "a value is made once and freed once");
+    is_held[value] = holds;
+    if (!pipeline.exists()) return;
+    require(is_taken.at(pipeline.buffers[value]) != holds, "a buffer has one value at a time");
+    is_taken[pipeline.buffers[value]] = holds;
+  };
   std::size_t saved = 0;
   for (const cli::Action& action : schedule.actions) {
-    for (const std::size_t slot : action.loads) is_held[slot] = true;
-    for (const VariableId& input : action.call.inputs) {
-      const auto slot = std::ranges::find(schedule.slots, input, &cli::Slot::id);
-      require(is_held.at(slot - schedule.slots.begin()), "an input is held");
-    }
+    for (const std::size_t value : action.loads) hold(value, true);
+    for (const std::size_t value : action.inputs) require(is_held[value], "an input is held");
     require(!action.overwrites || is_held[*action.overwrites], "old values are held");
-    for (const std::size_t slot : action.outputs) is_held[slot] = true;
-    if (action.status) is_held[*action.status] = true;
-    for (const std::size_t slot : action.saves) {
-      require(is_held[slot], "a saved value is held");
-      saved += schedule.slots[slot].saved_as.size();
+    for (const std::size_t value : action.results) {
+      hold(value, true);
+      saved += schedule.values[value].saved_as.size();
     }
-    for (const std::size_t slot : action.frees) {
-      require(is_held[slot] && schedule.slots[slot].share_bytes() >= 0, "a freed value is held");
-      is_held[slot] = false;
-    }
+    for (const std::size_t value : action.frees) hold(value, false);
   }
   require(std::ranges::count(is_held, true) == 0, "all is freed");
-  require(saved == schedule.results.size(), "each output is saved");
+  require(saved == schedule.outputs.size(), "each output is saved");
 }
 
 /// Changes to single bytes seldom make a step that gets as far as its op's rules for shapes.
@@ -91,7 +91,10 @@ void try_input(std::string_view input) {
   std::ofstream("job.toml") << input;
   try {
     const cli::Script script = cli::read_script("job.toml");
-    for (const int ranks : {1, 3}) check_lifetimes(cli::plan_schedule(script, ranks));
+    for (const int ranks : {1, 3}) {
+      const cli::Schedule schedule = cli::plan_schedule(script, ranks);
+      check_lifetimes(schedule, cli::plan_pipeline(schedule, ranks));
+    }
   } catch (const InvalidArgument& error) {
     require(std::string_view(error.what()).starts_with("shoal::run: job.toml:"), error.what());
   }
