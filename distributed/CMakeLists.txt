@@ -4,6 +4,7 @@ add_library(shoal_distributed
   apply.cpp
   blocks.cpp
   call_checks.cpp
+  call_terms.cpp
   checks.cpp
   collectives.cpp
   communicator.cpp

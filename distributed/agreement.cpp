@@ -26,10 +26,6 @@ constexpr char kInvalidArgument = 'i';
 constexpr char kSystemError = 's';
 constexpr char kOtherError = 'e';
 
-std::int64_t digest(std::string_view text) {
-  return static_cast<std::int64_t>(std::hash<std::string_view>{}(text));
-}
-
 /// Empty if `work` succeeds.
 std::string error_of(std::string_view op, const std::function<void()>& work) {
   try {
@@ -46,9 +42,12 @@ std::string error_of(std::string_view op, const std::function<void()>& work) {
   }
 }
 
-[[noreturn]] void throw_disagreement(MpiGroup& mpi, std::string_view op, const std::string& call) {
+[[noreturn]] void throw_disagreement(MpiGroup& mpi, std::string_view op, std::int64_t own,
+                                     const std::string& call) {
   const std::string first = mpi.broadcast(op, call, 0);
-  std::int64_t from_end = call == first ? 0 : mpi.size() - mpi.rank();
+  std::int64_t of_first = mpi.rank() == 0 ? own : INT64_MIN;
+  mpi.max(op, {&of_first, 1});
+  std::int64_t from_end = own == of_first ? 0 : mpi.size() - mpi.rank();
   mpi.max(op, {&from_end, 1});
   const int other = mpi.size() - static_cast<int>(from_end);
   fail("Communicator", "the ranks disagree: rank 0 is in {}, but rank {} is in {}", first, other,
@@ -68,18 +67,18 @@ std::string error_of(std::string_view op, const std::function<void()>& work) {
 
 }  // namespace
 
-void agree(const Communicator& comm, std::string_view op, std::string_view terms,
+void agree(const Communicator& comm, std::string_view op, const CallTerms& terms,
            const std::function<void()>& work, std::span<std::int64_t> votes) {
   MpiGroup& mpi = comm.state().mpi;
   mpi.check_usable(op);
-  const std::int64_t call = digest(op) ^ (digest(terms) >> 1);
+  const std::int64_t call = Digest(op, terms.digest()).value();
   const std::string error = error_of(op, work);
-  Ballot ballot{call, ~call, digest(error), ~digest(error),
-                error.empty() ? 0 : mpi.size() - mpi.rank()};
+  const std::int64_t cause = error.empty() ? 0 : Digest(error).value();
+  Ballot ballot{call, ~call, cause, ~cause, error.empty() ? 0 : mpi.size() - mpi.rank()};
   std::ranges::copy(votes, ballot.begin() + kFirstVote);
   mpi.max(op, ballot);
   if (ballot[kCall] != ~ballot[kNotCall]) {
-    throw_disagreement(mpi, op, fmt::format("{}({})", op, terms));
+    throw_disagreement(mpi, op, call, fmt::format("{}({})", op, terms.text()));
   }
   if (ballot[kFailedFromEnd] != 0) throw_error(mpi, op, error, ballot);
   std::copy_n(ballot.begin() + kFirstVote, votes.size(), votes.begin());

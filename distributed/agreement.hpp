@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "distributed/call_terms.hpp"
 #include "distributed/state.hpp"
 #include "shoal/status.hpp"
 
@@ -23,7 +24,7 @@ inline constexpr int kMaxVotes = kMaxRank + 3;
 /// if `work` threw anywhere, throws what the lowest such rank threw. Either way all ranks throw
 /// the same type and text. `work` must not communicate. It may set `votes`, each of which is then
 /// replaced by its maximum over the ranks.
-void agree(const Communicator& comm, std::string_view op, std::string_view terms,
+void agree(const Communicator& comm, std::string_view op, const CallTerms& terms,
            const std::function<void()>& work, std::span<std::int64_t> votes = {});
 
 /// Every rank's value. Call it after agree(), so that all ranks are known to be in the same call.

@@ -161,9 +161,14 @@ class Reduction {
   std::vector<Run> runs_;
 };
 
-std::string terms_of(const LocalArray& own, Combine how) {
-  constexpr std::array<std::string_view, 3> kNames{"sum", "min", "max"};
-  return fmt::format("{} of {}", kNames.at(static_cast<std::size_t>(how)), terms_of(own));
+CallTerms terms_of(const LocalArray& own, Combine how) {
+  static constexpr std::array<std::string_view, 3> kNames{"sum", "min", "max"};
+  const std::string_view name = kNames.at(static_cast<std::size_t>(how));
+  const std::optional<Tensor>& array = own.tensor();
+  return {array ? Digest(name, name_of(array->dtype()), array->shape()) : Digest(name),
+          [&own, how] {
+            return fmt::format("{} of {}", kNames[static_cast<std::size_t>(how)], terms_of(own));
+          }};
 }
 
 void check_arrays(std::string_view op, const Tensor& own, const Tensor& total, Combine how) {
@@ -171,7 +176,7 @@ void check_arrays(std::string_view op, const Tensor& own, const Tensor& total, C
     fail(op, "the array is {}, but the total is {}", terms_of(own), terms_of(total));
   }
   if (how == Combine::sum ? own.dtype() == DType::boolean : is_complex(own.dtype())) {
-    fail(op, "there is no {}", terms_of(own, how));
+    fail(op, "there is no {}", terms_of(own, how).text());
   }
   check_target(op, total);
   if (may_overlap(own, total) && !is_same_memory(own, total)) {
@@ -213,7 +218,7 @@ void all_reduce(const Communicator& comm, const LocalArray& own, const LocalArra
 Sharded all_reduce(const Communicator& comm, const LocalArray& own, Combine how) {
   constexpr std::string_view kOp = "all_reduce";
   std::optional<Tensor> total;
-  agree(comm, kOp, terms_of(own, how) + ", allocating", [&] {
+  agree(comm, kOp, allocating(terms_of(own, how)), [&] {
     const Tensor& array = checked_array(comm, kOp, own);
     total.emplace(comm.context(), array.dtype(), array.layout().packed());
   });

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -20,73 +21,110 @@
 namespace shoal {
 namespace {
 
-/// All that must be the same on every rank. It has not been checked yet.
-std::string terms_of(const Op& op, std::span<const Sharded> inputs,
-                     std::span<const Sharded> outputs, const Options& options) {
-  std::vector<std::string> terms;
-  for (const Sharded& input : inputs) terms.push_back(to_string(input));
-  for (const Sharded& output : outputs) terms.push_back("into " + to_string(output));
-  for (int i = 0; i < options.values.size() && i < std::ssize(op.options); ++i) {
-    terms.push_back(option_text(op.options[i], options.values[i]));
+/// A call as one rank made it, which has not been checked yet.
+struct Request {
+  const Op& op;
+  std::span<const Sharded> inputs;
+  std::span<const Sharded> outputs;
+  const Options& options;
+
+  /// All that must be the same on every rank.
+  [[nodiscard]] CallTerms terms() const {
+    Digest digest(inputs.size(), outputs.size(), options.status.has_value());
+    for (const Sharded& input : inputs) digest.add(input);
+    for (const Sharded& output : outputs) digest.add(output);
+    for (const OptionValue& value : options.values)
+      std::visit([&](const auto& held) { digest.add(held); }, value);
+    return {digest, [this] { return text(); }};
   }
-  if (options.status) terms.emplace_back("with status");
-  return fmt::format("{}", fmt::join(terms, "; "));
-}
+
+  [[nodiscard]] std::string text() const {
+    std::vector<std::string> terms;
+    for (const Sharded& input : inputs) terms.push_back(to_string(input));
+    for (const Sharded& output : outputs) terms.push_back("into " + to_string(output));
+    for (int i = 0; i < options.values.size() && i < std::ssize(op.options); ++i) {
+      terms.push_back(option_text(op.options[i], options.values[i]));
+    }
+    if (options.status) terms.emplace_back("with status");
+    return fmt::format("{}", fmt::join(terms, "; "));
+  }
+};
 
 /// One rank's side of a call. The constructor makes every check and allocation, and is not
 /// collective.
 class ShardedCall {
  public:
   /// Allocates the outputs if there are none.
-  ShardedCall(const Op& op, std::span<const Sharded> inputs, std::span<const Sharded> outputs,
-              const Options& options)
-      : comm_(inputs.front().communicator()),
-        call_(checked_call(op, inputs, outputs, options)),
-        batch_(describe(op, call_.arguments, options).batch),
+  explicit ShardedCall(const Request& request)
+      : comm_(request.inputs.front().communicator()),
+        call_(checked_call(request.op, request.inputs, request.outputs, request.options)),
+        batch_(call_.geometry.batch),
         placement_(place(call_)),
-        outputs_(outputs.begin(), outputs.end()) {
-    if (outputs_.empty()) allocate_outputs_for(inputs);
-    for (int i = 0; i < std::ssize(inputs); ++i)
-      reads_.emplace_back(inputs[i], placement_.input(i));
-    if (placement_.is_reduced()) {
-      for (Share& share : reads_) share.reserve({});
-      reduced_.emplace(call_, inputs_of(0), outputs_.front());
-      return;
-    }
-    for (int i = 0; i < std::ssize(outputs_); ++i) {
-      writes_.emplace_back(outputs_[i], placement_.output(i));
-    }
-    if (options.status) {
-      writes_.emplace_back(checked_status(call_, batch_, inputs, outputs), placement_.batch());
-    }
-    rounds_ = plan_rounds();
-    for (Share& share : reads_) share.reserve(rounds_);
-    for (Share& share : writes_) share.reserve(rounds_);
+        inputs_(request.inputs),
+        outputs_(request.outputs) {
+    if (outputs_.empty()) allocate_outputs();
+    std::optional<Sharded> status;
+    if (call_.options.status) status = checked_status(call_, inputs_, request.outputs);
+    if (!works_on_own_parts(status)) share_out(status);
+    if (reduced_) return;
     for (Index round = 0; round < rounds_.count; ++round) call_on_part(round, shoal::prepare);
   }
 
+  /// Returns the outputs that were allocated.
   std::vector<Sharded> run() {
     for (const Share& share : reads_) {
       if (share.moves()) shoal::run(comm_, share.fetch(name(), 0));
     }
     reduced_ ? reduced_->run() : run_rounds();
-    return outputs_;
+    return std::move(allocated_);
   }
 
  private:
   [[nodiscard]] std::string_view name() const { return call_.op.name; }
 
-  void allocate_outputs_for(std::span<const Sharded> inputs) {
+  /// Whether each rank works on exactly what it holds, as is usual. Such a call needs no shares.
+  [[nodiscard]] bool works_on_own_parts(const std::optional<Sharded>& status) const {
+    bool is = !placement_.is_reduced() && (!status || status->distribution() == placement_.batch());
+    for (int i = 0; i < std::ssize(inputs_); ++i)
+      is = is && inputs_[i].distribution() == placement_.input(i);
+    for (int i = 0; i < std::ssize(outputs_); ++i)
+      is = is && outputs_[i].distribution() == placement_.output(i);
+    return is;
+  }
+
+  void share_out(const std::optional<Sharded>& status) {
+    for (int i = 0; i < std::ssize(inputs_); ++i)
+      reads_.emplace_back(inputs_[i], placement_.input(i));
+    if (placement_.is_reduced()) {
+      std::vector<ConstView> parts;
+      for (Share& share : reads_) {
+        share.reserve({});
+        parts.push_back(share.part(0));
+      }
+      reduced_ = std::make_unique<ReducedCall>(call_, std::move(parts), outputs_.front());
+      return;
+    }
+    for (int i = 0; i < std::ssize(outputs_); ++i) {
+      writes_.emplace_back(outputs_[i], placement_.output(i));
+    }
+    if (status) writes_.emplace_back(*status, placement_.batch());
+    rounds_ = plan_rounds();
+    for (Share& share : reads_) share.reserve(rounds_);
+    for (Share& share : writes_) share.reserve(rounds_);
+  }
+
+  void allocate_outputs() {
     std::vector<ConstView> models;
-    models.reserve(inputs.size());
-    for (int i = 0; i < std::ssize(inputs); ++i) {
+    models.reserve(inputs_.size());
+    for (int i = 0; i < std::ssize(inputs_); ++i) {
       models.push_back(model_of(
-          inputs[i], placement_.is_reduced() ? Distribution::replicated() : placement_.input(i)));
+          inputs_[i], placement_.is_reduced() ? Distribution::replicated() : placement_.input(i)));
     }
-    int i = 0;
-    for (const Tensor& part : allocate_outputs(comm_.context(), call_.op, models, call_.options)) {
-      outputs_.push_back(ShardedAccess::assemble(comm_, part, placement_.output(i++)));
+    for (int i = 0; const Tensor& part :
+                    shoal::allocate_outputs(comm_.context(), call_.op, models, call_.options)) {
+      allocated_.push_back(ShardedAccess::assemble(comm_, part, placement_.output(i++)));
     }
+    outputs_ = allocated_;
   }
 
   /// Rounds bound the buffers, and are worked on while they are still in cache.
@@ -108,23 +146,24 @@ class ShardedCall {
     return {ceil_div(longest, size), size};
   }
 
-  [[nodiscard]] std::vector<ConstView> inputs_of(Index round) const {
-    std::vector<ConstView> views;
-    views.reserve(reads_.size());
-    for (const Share& share : reads_) views.push_back(share.part(round));
-    return views;
-  }
-
   /// `function` takes the arguments of try_apply().
   template <class Result, class... Arguments>
   Result call_on_part(Index round, Result (*function)(Arguments...)) const {
-    std::vector<View> views;
-    views.reserve(writes_.size());
-    for (const Share& share : writes_) views.push_back(share.part(round));
+    const bool has_shares = !reads_.empty();
+    std::vector<ConstView> inputs;
+    std::vector<View> outputs;
+    inputs.reserve(inputs_.size());
+    outputs.reserve(outputs_.size());
+    for (std::size_t i = 0; i < inputs_.size(); ++i)
+      inputs.push_back(has_shares ? reads_[i].part(round).const_view()
+                                  : inputs_[i].local().const_view());
+    for (std::size_t i = 0; i < outputs_.size(); ++i)
+      outputs.push_back(has_shares ? writes_[i].part(round).view() : outputs_[i].local().view());
+    if (!has_shares || !call_.options.status)
+      return function(comm_.context(), call_.op, inputs, outputs, call_.options);
     Options options = call_.options;
-    if (options.status) options.status = views.back();
-    return function(comm_.context(), call_.op, inputs_of(round),
-                    std::span<const View>(views).first(outputs_.size()), options);
+    options.status = writes_.back().part(round).view();
+    return function(comm_.context(), call_.op, inputs, outputs, options);
   }
 
   /// What moves while `round` is computed: the results before it, and the operands after it.
@@ -148,9 +187,10 @@ class ShardedCall {
   void run_rounds() const {
     Failures own;
     const auto compute = [&](Index round) {
+      Failures found = call_on_part(round, try_apply);
+      if (found.count() == 0) return;
       const Holding chunk =
           Holding::chunk_of(placement_.batch(), round * rounds_.size, rounds_.size);
-      Failures found = call_on_part(round, try_apply);
       const Box part = chunk.box(batch_, comm_.rank()).value();
       found.renumber([&](Index index) { return index_in_whole(batch_, part, index); });
       own.merge(found);
@@ -174,25 +214,27 @@ class ShardedCall {
     if (failures.count() > 0) throw NumericalError(call_.op, failures, batch_.count());
   }
 
-  Communicator comm_;
+  const Communicator& comm_;
   WholeCall call_;
-  Shape batch_;
+  const Shape& batch_;
   Placement placement_;
-  std::vector<Sharded> outputs_;
+  std::span<const Sharded> inputs_;
+  std::span<const Sharded> outputs_;
+  std::vector<Sharded> allocated_;
   std::vector<Share> reads_;
   /// The outputs, and then the statuses.
   std::vector<Share> writes_;
   Rounds rounds_;
   /// For a call that is split along an axis that it reduces.
-  std::optional<ReducedCall> reduced_;
+  std::unique_ptr<ReducedCall> reduced_;
 };
 
-std::vector<Sharded> run_op(const Op& op, std::span<const Sharded> inputs,
-                            std::span<const Sharded> outputs, const Options& options) {
-  if (inputs.empty()) fail(op.name, "takes {} input(s), but got none", op.inputs.size());
+std::vector<Sharded> run_op(const Request& request) {
+  const Op& op = request.op;
+  if (request.inputs.empty()) fail(op.name, "takes {} input(s), but got none", op.inputs.size());
   std::optional<ShardedCall> call;
-  agree(inputs.front().communicator(), op.name, terms_of(op, inputs, outputs, options),
-        [&] { call.emplace(op, inputs, outputs, options); });
+  agree(request.inputs.front().communicator(), op.name, request.terms(),
+        [&] { call.emplace(request); });
   return call->run();
 }
 
@@ -204,11 +246,11 @@ void apply(const Op& op, std::span<const Sharded> inputs, std::span<const Sharde
     agree(inputs.front().communicator(), op.name, "no outputs",
           [&] { fail(op.name, "takes {} output(s), but got none", op.outputs.size()); });
   }
-  run_op(op, inputs, outputs, options);
+  run_op({op, inputs, outputs, options});
 }
 
 std::vector<Sharded> apply(const Op& op, std::span<const Sharded> inputs, const Options& options) {
-  return run_op(op, inputs, {}, options);
+  return run_op({op, inputs, {}, options});
 }
 
 }  // namespace shoal

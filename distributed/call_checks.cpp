@@ -60,12 +60,16 @@ WholeCall checked_call(const Op& op, std::span<const Sharded> inputs,
     }
     return operand.distribution();
   };
-  WholeCall call{op, {}, options, {}, {}, comm.size()};
+  std::vector<Argument> arguments;
+  std::vector<Distribution> distributions;
+  arguments.reserve(inputs.size());
+  distributions.reserve(inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    call.inputs.push_back(distribution_of(op.inputs[i], inputs[i]));
-    call.arguments.push_back({op.inputs[i].name, inputs[i].dtype(), inputs[i].shape()});
+    distributions.push_back(distribution_of(op.inputs[i], inputs[i]));
+    arguments.push_back({op.inputs[i].name, inputs[i].dtype(), inputs[i].shape()});
   }
-  const Geometry geometry = describe(op, call.arguments, options);
+  WholeCall call{op, std::move(arguments), options, std::move(distributions), {}, comm.size()};
+  const Geometry& geometry = call.geometry;
   for (int i = 0; i < std::ssize(outputs); ++i) {
     call.outputs.push_back(distribution_of(op.outputs[i], outputs[i]));
     check_form(op, op.outputs[i].name, outputs[i].dtype(), outputs[i].shape(),
@@ -78,13 +82,13 @@ WholeCall checked_call(const Op& op, std::span<const Sharded> inputs,
   return call;
 }
 
-Sharded checked_status(const WholeCall& call, const Shape& batch, std::span<const Sharded> inputs,
+Sharded checked_status(const WholeCall& call, std::span<const Sharded> inputs,
                        std::span<const Sharded> outputs) {
   const Communicator& comm = inputs.front().communicator();
   const Tensor own(call.options.status.value());
   const Distribution distribution = status_distribution(call);
   check_form(call.op, "status", own.dtype(), own.shape(), DType::int32,
-             part_of(batch, distribution, comm.rank()).extents);
+             part_of(call.geometry.batch, distribution, comm.rank()).extents);
   checked_array(comm, call.op.name, own);
   Sharded status = ShardedAccess::assemble(comm, own, distribution);
   check_written(call.op, {"status", ""}, status, inputs, outputs);

@@ -15,7 +15,7 @@ WholeCall checked_call(const Op& op, std::span<const Sharded> inputs,
                        std::span<const Sharded> outputs, const Options& options);
 
 /// The ranks' status arrays as one tensor.
-Sharded checked_status(const WholeCall& call, const Shape& batch, std::span<const Sharded> inputs,
+Sharded checked_status(const WholeCall& call, std::span<const Sharded> inputs,
                        std::span<const Sharded> outputs);
 
 }  // namespace shoal

@@ -15,10 +15,6 @@
 namespace shoal {
 namespace {
 
-std::string terms_of(const Sharded& parts, std::optional<int> root) {
-  return root ? fmt::format("{}, root {}", to_string(parts), *root) : to_string(parts);
-}
-
 void move_to_parts(std::string_view op, const LocalArray& whole, int root, const Sharded& parts) {
   run(parts.communicator(), {op,
                              terms_of(parts, root),
@@ -41,17 +37,22 @@ void move_to_whole(std::string_view op, const Sharded& parts, const LocalArray& 
 }
 
 void move_between(std::string_view op, const Sharded& from, const Sharded& to) {
-  run(from.communicator(), {op, fmt::format("{} into {}", to_string(from), to_string(to)),
-                            from.dtype(), from.shape(), endpoint_of(from), endpoint_of(to)});
+  const auto text = [&] { return fmt::format("{} into {}", to_string(from), to_string(to)); };
+  run(from.communicator(), {op,
+                            {Digest(from, to), text},
+                            from.dtype(),
+                            from.shape(),
+                            endpoint_of(from),
+                            endpoint_of(to)});
 }
 
 /// Allocates this rank's `extents()`, with their axes in the order that `model` has in memory.
 template <class Extents>
-Tensor allocate_like(std::string_view op, const std::string& terms, const Sharded& model,
+Tensor allocate_like(std::string_view op, const CallTerms& terms, const Sharded& model,
                      const Extents& extents) {
   const Communicator& comm = model.communicator();
   Index order = vote_for_order(model.local().layout());
-  agree(comm, op, terms + ", allocating", [] {}, {&order, 1});
+  agree(comm, op, allocating(terms), [] {}, {&order, 1});
   std::optional<Tensor> part;
   agree(comm, op, "allocating",
         [&] { part.emplace(comm.context(), model.dtype(), layout_from_vote(extents(), order)); });
@@ -60,7 +61,9 @@ Tensor allocate_like(std::string_view op, const std::string& terms, const Sharde
 
 Sharded resharded(std::string_view op, const Sharded& tensor, const Distribution& distribution) {
   const Communicator& comm = tensor.communicator();
-  const std::string terms = fmt::format("{} to {}", to_string(tensor), to_string(distribution));
+  const CallTerms terms(Digest(tensor, distribution), [&] {
+    return fmt::format("{} to {}", to_string(tensor), to_string(distribution));
+  });
   const Tensor part = allocate_like(op, terms, tensor, [&] {
     check_distribution(comm, op, tensor.shape(), distribution);
     return part_of(tensor.shape(), distribution, comm.rank()).extents;

@@ -134,6 +134,7 @@ std::byte* MpiGroup::stage(std::string_view op, std::span<const std::byte> bytes
 // Every call pays for two of these, and Open MPI's MPI_Iallreduce takes several times as long. A
 // maximum may count a rank twice, so doubling the distance works for any number of ranks.
 void MpiGroup::max(std::string_view op, std::span<std::int64_t> values) {
+  if (size_ == 1) return check_usable(op);
   const int count = mpi_count(op, values.size());
   auto* const own =
       reinterpret_cast<std::int64_t*>(stage(op, std::as_bytes(values), 2 * values.size_bytes()));

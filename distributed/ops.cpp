@@ -40,8 +40,11 @@ BinaryCall binary_call(BinaryOp op, const ShardedOrNumber& a, const ShardedOrNum
   if (tensor == nullptr) fail(name, "one of a and b must be a sharded tensor");
   const Communicator& comm = tensor->communicator();
   BinaryCall call;
-  agree(comm, name, fmt::format("{}, {}", terms_of(a), terms_of(b)), [&] {
+  const CallTerms terms(Digest(terms_of(a), terms_of(b)),
+                        [&] { return fmt::format("{}, {}", terms_of(a), terms_of(b)); });
+  agree(comm, name, terms, [&] {
     call.options = to_options(op, options);
+    call.inputs.reserve(2);
     for (const ShardedOrNumber* operand : {&a, &b}) {
       if (const auto* number = std::get_if<Number>(&operand->value)) {
         call.inputs.push_back(

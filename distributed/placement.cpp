@@ -14,6 +14,7 @@ namespace {
 std::vector<Placement> operands_splits(const WholeCall& call, const std::vector<SplitAxis>& axes) {
   std::vector<Placement> splits;
   std::vector<Placement> last;
+  splits.reserve(call.outputs.size() + call.inputs.size());
   const auto add = [&](const std::vector<Distribution>& operands, auto SplitAxis::* own_axes) {
     for (int i = 0; i < std::ssize(operands); ++i) {
       if (operands[i].is_replicated()) continue;
@@ -45,8 +46,7 @@ std::vector<Placement> new_splits(const std::vector<SplitAxis>& axes, int ranks)
 /// Bytes that cross between ranks, in all.
 class Cost {
  public:
-  explicit Cost(const WholeCall& call)
-      : call_(call), geometry_(describe(call.op, call.arguments, call.options)) {}
+  explicit Cost(const WholeCall& call) : call_(call), geometry_(call.geometry) {}
 
   [[nodiscard]] double of_inputs(const Placement& placement) const {
     double bytes = 0;
@@ -81,7 +81,7 @@ class Cost {
   }
 
   const WholeCall& call_;
-  Geometry geometry_;
+  const Geometry& geometry_;
 };
 
 }  // namespace

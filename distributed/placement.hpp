@@ -21,6 +21,7 @@ struct WholeCall {
   /// Empty for an allocating call.
   std::vector<Distribution> outputs;
   int ranks = 1;
+  Geometry geometry = describe(op, arguments, options);
 };
 
 /// How the work is shared, and the distribution that each operand has while it is worked on.

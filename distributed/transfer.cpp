@@ -65,6 +65,12 @@ std::optional<Shortcut> shortcut_for(const Transfer& transfer, const Layout& wir
 
 }  // namespace
 
+CallTerms terms_of(const Sharded& parts, std::optional<int> root) {
+  return {Digest(parts, root.has_value(), root.value_or(0)), [&parts, root] {
+            return root ? fmt::format("{}, root {}", to_string(parts), *root) : to_string(parts);
+          }};
+}
+
 void agree_on_finish(const Communicator& comm, std::string_view op,
                      const std::exception_ptr& error) {
   agree(comm, op, "finishing", [&] {

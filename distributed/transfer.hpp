@@ -5,9 +5,9 @@
 #include <exception>
 #include <functional>
 #include <optional>
-#include <string>
 #include <string_view>
 
+#include "distributed/call_terms.hpp"
 #include "distributed/holding.hpp"
 #include "shoal/distributed/sharded.hpp"
 
@@ -28,12 +28,15 @@ inline Endpoint endpoint_of(const Sharded& tensor) {
 struct Transfer {
   std::string_view op;
   /// What the ranks must agree on. It covers all of the following but the arrays.
-  std::string terms;
+  CallTerms terms;
   DType dtype;
   Shape shape;
   Endpoint from;
   Endpoint to;
 };
+
+/// Of a transfer between `parts`, which must outlive them, and a whole array.
+CallTerms terms_of(const Sharded& parts, std::optional<int> root);
 
 /// Checks the arrays, agrees, moves the elements, and agrees that they have all arrived.
 /// `meanwhile` runs while the first are on their way, and its errors are agreed on too.

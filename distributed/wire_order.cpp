@@ -38,7 +38,7 @@ bool is_packed_like(const Layout& layout, const Layout& wire) {
   return layout == Layout::packed_like(layout.shape(), wire.strides());
 }
 
-bool agree_on_order(const Communicator& comm, std::string_view op, std::string_view terms,
+bool agree_on_order(const Communicator& comm, std::string_view op, const CallTerms& terms,
                     const Shape& shape, const std::function<Index()>& check,
                     const std::function<bool(const Layout& wire)>& prepare) {
   std::array<Index, 4> votes{};

@@ -7,6 +7,7 @@
 #include <functional>
 #include <string_view>
 
+#include "distributed/call_terms.hpp"
 #include "shoal/distributed/communicator.hpp"
 #include "shoal/layout.hpp"
 
@@ -26,7 +27,7 @@ bool is_packed_like(const Layout& layout, const Layout& wire);
 /// packed in it; the result is whether that holds on every rank.
 ///
 /// Each rank prepares for its own proposal, so there is a second agreement only if they differ.
-bool agree_on_order(const Communicator& comm, std::string_view op, std::string_view terms,
+bool agree_on_order(const Communicator& comm, std::string_view op, const CallTerms& terms,
                     const Shape& shape, const std::function<std::int64_t()>& check,
                     const std::function<bool(const Layout& wire)>& prepare);
 

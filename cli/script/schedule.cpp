@@ -299,19 +299,22 @@ class Planner {
     const Op& op = *action.op;
     const std::vector<std::size_t>& inputs = action.inputs;
     const std::optional<std::size_t> old = action.overwrites;
-    WholeCall call{op, schedule_.arguments_of(action), action.options, {}, {}, ranks_};
+    Geometry geometry;
+    const std::vector<Argument> arguments = schedule_.arguments_of(action);
+    script_.at_line(action.line, [&] {
+      geometry = describe(op, arguments, action.options);
+      // Results may have too many axes or elements.
+      for (int i = 0; i < std::ssize(op.outputs); ++i)
+        static_cast<void>(geometry.output_shape(i).count());
+    });
+    WholeCall call{op, arguments, action.options, {}, {}, ranks_, geometry};
     std::vector<npy::Header> headers;
     for (const std::size_t input : inputs) {
       call.inputs.push_back(value(input).distribution.value_or(Distribution::replicated()));
       headers.push_back(value(input).header());
     }
-    Geometry geometry;
     Placement placement;
     script_.at_line(action.line, [&] {
-      geometry = describe(op, call.arguments, action.options);
-      // Results may have too many axes or elements.
-      for (int i = 0; i < std::ssize(op.outputs); ++i)
-        static_cast<void>(geometry.output_shape(i).count());
       split_an_unread_input(call, inputs);
       placement = place(call);
     });

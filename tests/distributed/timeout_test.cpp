@@ -6,6 +6,7 @@
 
 #include "distributed/agreement.hpp"
 #include "distributed/exchange.hpp"
+#include "distributed/transfer.hpp"
 #include "tests/distributed/support.hpp"
 
 namespace shoal::test {
@@ -24,7 +25,7 @@ class Timeout : public DistributedTest {
 
   /// Takes part in the agreement before a gather to rank 0, and then does not send.
   void agree_to_gather(const Sharded& parts) {
-    agree(impatient, "gather", to_string(parts) + ", root 0", [] {}, votes);
+    agree(impatient, "gather", terms_of(parts, 0), [] {}, votes);
   }
 
   [[nodiscard]] int reporters() const {

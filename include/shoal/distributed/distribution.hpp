@@ -34,6 +34,11 @@ class Distribution {
   /// The same counts along another axis.
   [[nodiscard]] Distribution along(int axis) const;
 
+  /// Equal for equal distributions, on all ranks of a job.
+  [[nodiscard]] std::size_t digest() const {
+    return is_replicated() ? 0 : digest_ + static_cast<std::size_t>(axis_);
+  }
+
   friend bool operator==(const Distribution& a, const Distribution& b);
 
   /// "replicated" or "split along axis 0 as 4, 0, 3". Past 8 ranks, a digest stands for the rest.
