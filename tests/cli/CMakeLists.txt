@@ -21,7 +21,8 @@ set(environment ${SHOAL_MPI_ENVIRONMENT} OMP_WAIT_POLICY=passive
     MPIEXEC=${MPIEXEC_EXECUTABLE} MPIEXEC_NUMPROC_FLAG=${MPIEXEC_NUMPROC_FLAG}
     PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/slurm)
 add_library(broken_blas MODULE broken_blas.cpp)
-list(APPEND environment BROKEN_BLAS=$<TARGET_FILE:broken_blas>)
+add_library(slow_disk MODULE slow_disk.cpp)
+list(APPEND environment BROKEN_BLAS=$<TARGET_FILE:broken_blas> SLOW_DISK=$<TARGET_FILE:slow_disk>)
 set(unittest ${SHOAL_PYTHON} -B -m unittest)
 
 # Runs the command in ARGN with `target` as the program.

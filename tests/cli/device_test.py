@@ -4,7 +4,7 @@ import os
 import re
 
 import numpy as np
-from support import SHOAL, ProgramTest, with_broken_blas
+from support import SHOAL, ProgramTest, preloading
 
 IS_SIMULATED = SHOAL.endswith("_simulated")
 CHUNKED = ("--device", "cuda", "--memory", "64K", "--check")
@@ -74,7 +74,7 @@ class Device(ProgramTest):
         name = self.save("a.npy", self.random((3, 40, 40)))
         arguments = ["matmul", name, name, "-o", "x.npy", "--alpha", 2, "--algorithm", "vendor"]
         self.shoal(*arguments, "--check")
-        done = self.shoal(*arguments, "--check", env=with_broken_blas(), status=1)
+        done = self.shoal(*arguments, "--check", env=preloading("BROKEN_BLAS"), status=1)
         self.assertIn("residual is", done.stderr)
 
     def test_gpus_go_by_node_local_rank(self):

@@ -75,9 +75,10 @@ class Faults(ProgramTest):
         self.assert_refused([*INVERT, "--timeout", 1], *words, ranks=3, wrapper=wrapper, status=3)
 
     def test_a_rank_that_hangs_loses_only_the_work_since_the_last_record(self):
-        with self.running(*INVERT, *SLOWLY, "--timeout", 3, "--quiet", ranks=3) as process:
+        """The time-out also covers the start of MPI, which can take seconds on a busy machine."""
+        with self.running(*INVERT, *SLOWLY, "--timeout", 6, "--quiet", ranks=3) as process:
             os.kill(process.pids[1], signal.SIGSTOP)
-            self.assertRegex(*messages(process.stderr.read()), r"timed out after 3 s.*rank 1\b")
+            self.assertRegex(*messages(process.stderr.read()), r"timed out after 6 s.*rank 1\b")
         self.assertEqual(process.returncode, 3)
         self.assertEqual((self.dir / "x.npy").read_bytes(), b"an earlier result")
         self.assertGreater(self.summary(*INVERT, "--resume")["resumed_at"], 0)

@@ -53,18 +53,16 @@ class Resume(ProgramTest):
         self.assertEqual(process.returncode, 75)
 
     def test_mpirun_that_is_told_to_end_takes_its_ranks_along_and_loses_no_work(self):
-        """The job outlasts the seconds that mpirun takes over it."""
-        arguments = [*self.slow_job("x.npy")[:-2], "--resume"]  # SLOWLY has its --threads.
+        _, files = self.unbroken(*INVERT)
         for number in signal.SIGTERM, signal.SIGINT:
-            with self.running(*arguments, "--memory", "1M", *SLOWLY[2:], ranks=2) as process:
+            with self.running(*INVERT, *SLOWLY, "--resume", ranks=2) as process:
                 recorded = self.recorded_blocks()
                 process.send_signal(number)
             self.assertNotEqual(process.returncode, 0)
             self.assertNotIn("x.npy", self.contents())
             self.assertGreaterEqual(self.recorded_blocks(), recorded)
-        output, _ = self.stop(*arguments, "--json", memory="1M")
-        self.assertGreater(json.loads(output)["resumed_at"], 0)
-        self.assertTrue(self.has_begun("x.npy"))
+        self.assertGreater(self.summary(*INVERT, "--resume", ranks=2)["resumed_at"], 0)
+        self.assertEqual(self.contents(), files)
 
     def test_killed_runs_are_resumed(self):
         _, files = self.unbroken(*INVERT)

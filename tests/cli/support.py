@@ -22,7 +22,7 @@ import numpy as np
 SHOAL = os.environ["SHOAL"]
 ON_DEVICE = os.environ.get("SHOAL_TEST_DEVICE") == "cuda"
 SKIPPED = 77
-# Thousands of tiny blocks, each recorded on the disk, leave time to interrupt a small run.
+# Many tiny blocks, each recorded on a slow disk, leave time to interrupt a small run.
 SLOWLY = ("--memory", "24K", "--checkpoint", 0, "--threads", 1)
 
 if not ON_DEVICE:
@@ -39,10 +39,12 @@ def command(*arguments, ranks=None, wrapper=None):
     return [a if isinstance(a, bytes) else str(a) for a in (*words, SHOAL, *arguments)]
 
 
-def with_broken_blas():
-    """An environment in which BLAS gets float64 products wrong."""
+def preloading(library):
+    """An environment with one of this folder's stand-ins, unless it has not been built."""
+    path = os.environ[library]
     sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-    return os.environ | {"LD_PRELOAD": os.environ["BROKEN_BLAS"], "ASAN_OPTIONS": sanitizer}
+    additions = {"LD_PRELOAD": path, "ASAN_OPTIONS": sanitizer}
+    return os.environ | (additions if os.path.exists(path) else {})
 
 
 def messages(text):
@@ -173,6 +175,7 @@ class ProgramTest(unittest.TestCase):
             process = subprocess.Popen(
                 command(*arguments, ranks=ranks, wrapper=f'echo $$ >{notes}/$rank; exec "$@"'),
                 cwd=self.dir,
+                env=preloading("SLOW_DISK"),
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
                 **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options,
             )

@@ -5,7 +5,7 @@ import re
 import shlex
 
 import numpy as np
-from support import ProgramTest, with_broken_blas
+from support import ProgramTest, preloading
 
 
 class Tools(ProgramTest):
@@ -52,7 +52,7 @@ class Tools(ProgramTest):
             self.assertIn(f"\n{len(passed)} of {len(passed)} checks passed on cpu\n", text)
 
     def test_selftest_finds_a_broken_library_at_its_largest_size(self):
-        text = self.shoal("selftest", env=with_broken_blas(), status=3).stdout
+        text = self.shoal("selftest", env=preloading("BROKEN_BLAS"), status=3).stdout
         self.assertRegex(text, r"\nmatmul +FAILED: .*float64, size 260")
         self.assertRegex(text, r"\nmatvec +ok: ")
 

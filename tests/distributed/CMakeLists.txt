@@ -18,7 +18,7 @@ function(add_distributed_test name program ranks filter)
 endfunction()
 
 # Timeout leaves MPI with requests that never complete, and Finalize shuts it down.
-set(special Plan.*:Large.*:Property.*:Timeout.*:Finalize.*)
+set(special Plan.*:Large.*:Property.*:Timeout*:Finalize.*)
 foreach(ranks 1 2 3 4)
   add_distributed_test(distributed.ranks${ranks} distributed_test ${ranks} -${special})
 endforeach()
@@ -27,7 +27,7 @@ add_distributed_test(distributed.ranks11 distributed_test 11 AllReduce.*:Reshard
 add_distributed_test(distributed.plan distributed_test 1 Plan.*)
 add_distributed_test(distributed.large distributed_test 3 Large.*)
 add_distributed_test(distributed.property distributed_test 7 Property.*)
-add_distributed_test(distributed.timeout distributed_test 3 Timeout.*)
+add_distributed_test(distributed.timeout distributed_test 3 Timeout*)
 add_distributed_test(distributed.finalize distributed_test 3 Finalize.*)
 
 # A program of its own, because a Kokkos with CUDA sends all that links it through nvcc.
@@ -70,7 +70,7 @@ foreach(transport IN LISTS transports)
   add_device_test(simulated ${transport} ranks3 3 -${special})
   add_device_test(simulated ${transport} property 7 Property.*)
   foreach(kind gpu simulated)
-    add_device_test(${kind} ${transport} timeout 3 Timeout.*)
+    add_device_test(${kind} ${transport} timeout 3 Timeout*)
     add_device_test(${kind} ${transport} finalize 3 Finalize.*)
   endforeach()
 endforeach()

@@ -157,6 +157,8 @@ TEST_F(OneRank, DisagreesWithTheOthers) {
   expect([&] { odd ? inverse(a).local() : all_gather(a); }, "all_gather(", "inverse(");
   expect([&] { inverse(odd ? balanced : a); }, to_string(a).c_str(), to_string(balanced).c_str());
   expect([&] { matmul(a, a, {.alpha = odd ? 2 : 1}); }, "alpha 1", "alpha 2");
+  expect([&] { sum(a, {.axes = odd ? Shape{1} : Shape{2}}); }, "axis (2,)", "axis (1,)");
+  EXPECT_NO_THROW(matmul(a, a, {.alpha = odd ? -0.0 : 0.0}));
   expect([&] { inverse(a, {.singular = odd ? Singular::exact : Singular::working_precision}); },
          "working_precision", "exact");
   expect([&] { inverse(a, odd ? InverseOptions{.status = status} : InverseOptions{}); }, "inverse",

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "shoal/distributed/op_call.hpp"
 #include "tests/distributed/support.hpp"
 
 namespace shoal::test {
@@ -21,6 +22,20 @@ class ShardedOps : public DistributedTest {
     return copy_of(a);
   }
 };
+
+TEST_F(ShardedOps, CallsByNameReadAndFillASpace) {
+  const Tensor a = invertible({11, 3, 3}, 1);
+  ShardedSpace space;
+  space.put("a", split(a, 0));
+  const CallPrototype step{.node = 1, .op = &find_op("inverse"), .inputs = {"a"}};
+  ShardedOpCall(step, &space).run();
+  expect_result(space.get({1, 0}).value(), inverse(ctx, a));
+  const Sharded given = everywhere(a);
+  ShardedOpCall bound(step, &space);
+  bound.bind_output(0, given);
+  bound.run();
+  expect_result(given, inverse(ctx, a));
+}
 
 TEST_F(ShardedOps, TypedOverloadsForwardOperandsAndOptions) {
   const Tensor a = invertible({11, 3, 3}, 1);
