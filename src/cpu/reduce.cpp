@@ -65,17 +65,23 @@ struct Plan {
     constexpr Index kNarrow = 128;  // Keeps the accumulators and the results in the L1 cache.
     const Index terms = job.reduced.count();
     const Index run = kept.strides[Job::kIn] == 1 ? kept.extent : 1;
+    // Across several axes, a tile may get only half of the columns that it asks for.
+    const bool is_odd =
+        kept.extent < loops.shortest_run && !std::has_single_bit<std::size_t>(kept.extent);
+    const Index least = loops.shortest_run * (is_odd ? 2 : 1);
+    const bool all_fit = terms * size * least <= kGatherBytes;
+    // Otherwise a gather would read scattered pieces, with no prefetch.
+    const Index long_run = all_fit ? kLongRunBytes : kLongRunBytes / 4;
     const bool rows_adjoin =
-        reduced.strides[Job::kIn] == run && run * reduced.extent * size >= kLongRunBytes;
+        reduced.strides[Job::kIn] == run && run * reduced.extent * size >= long_run;
     gathers = job.reads_states || !(rows_adjoin || run * size >= kLaneBytes / 2);
-    const bool takes_all = gathers && job.kept.count() >= loops.shortest_run &&
-                           terms * size * loops.shortest_run <= kGatherBytes;
+    const bool takes_all = gathers && all_fit && job.kept.count() >= loops.shortest_run;
     if (takes_all) {
       // In small tiles, the prefetch pauses only briefly.
       constexpr Index kSmallTileBytes = 6 << 10;
       const auto fitting = static_cast<Index>(
           std::bit_floor<std::size_t>(kSmallTileBytes / std::max<Index>(terms * size, 1)));
-      columns.fill(std::clamp(fitting, loops.shortest_run, 2 * kNarrow));
+      columns.fill(std::clamp(fitting, least, 2 * kNarrow));
     } else if (gathers) {
       // Few columns leave room for long rows, which a transposition reads in whole cache lines.
       columns.fill(kNarrow / 2);
@@ -87,7 +93,7 @@ struct Plan {
     const Index row_bytes = width * size;
     rows.fill(gathers ? kGatherBytes / row_bytes
                       : std::min(reduced.extent, kTileBytes / row_bytes));
-    if (takes_all || !(gathers || rows_adjoin) || terms * row_bytes < kLongRunBytes ||
+    if (takes_all || !(gathers || rows_adjoin) || terms * row_bytes < long_run ||
         row_bytes >= 2 * kLaneBytes)
       return;
     // A multiple of the vector width, whatever the number of columns.
@@ -181,6 +187,8 @@ class Worker {
     }
     if (job_.writes_states) return;
     std::byte* const out = output(columns.offsets[Job::kOut], loops_.result_size);
+    for (Index at = 0; in_place && at < columns.count * loops_.result_size; at += kCacheLine)
+      prefetch_ahead<1>(out + at);
     loops_.finish(states_.data(), in_place ? out : writer_.buffer(), columns.count, job_.divisor);
     if (!in_place) writer_.write(out);
   }

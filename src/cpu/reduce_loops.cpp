@@ -102,8 +102,10 @@ struct Working<WideNorm> : Accumulator<double, double, 3, double> {
     state[2] += small;
   }
   static HWY_INLINE bool holds(const State& state) {
-    return (state[0] < WideNorm::kLarge * WideNorm::kLarge) &
-           ((state[0] > 2 * WideNorm::kOutweighsSmall) | (state[2] == 0));
+    const double least = state[2] == 0 ? 0 : 2 * WideNorm::kOutweighsSmall;
+    const bool outweighs_small = state[0] >= least;
+    const bool has_no_large = state[0] < WideNorm::kLarge * WideNorm::kLarge;
+    return outweighs_small & has_no_large;
   }
   static HWY_INLINE std::array<double, 4> settle(const State& state) {
     return {state[0], state[1], 0, 0};

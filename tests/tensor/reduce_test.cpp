@@ -234,6 +234,14 @@ TEST_P(Reduce, ShortRowsOfEveryLength) {
   }
 }
 
+TEST_P(Reduce, AMiddleAxisAboveAShortOne) {
+  for (const Index length : {22, 66, 140, 300}) {
+    for (const DType dtype : {uint8, float32, float64})
+      check(*reductions().at(between(0, 3)), dtype,
+            Layout(Shape(is_simulated() ? 3 : 25, length, between(2, 5))), {{1}});
+  }
+}
+
 TEST_P(Reduce, AMeanRoundsEachIntegerAsACastDoes) {
   Values values{-0x1p63L, 0x1p63L - 1, 0x1p53L + 1, 0x1p53L + 3, -0x1p53L - 1, -1, 0, 0x1p32L};
   while (values.size() < 300) {
