@@ -67,7 +67,8 @@ bool run(const Settings& settings) {
              name_of(settings.order), ctx.threads());
   std::optional<Peers> peers;
   if (!settings.alone && !settings.single_call) {
-    peers.emplace(settings.peers_prefix);
+    peers.emplace(settings.peers_prefix,
+                  settings.context.instruction_set == shoal::InstructionSet::avx2);
     for (const std::string& line : peers->descriptions()) fmt::print("- {}\n", line);
   }
   // An OpenMP build of LAPACK takes its threads from here.

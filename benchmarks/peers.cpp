@@ -35,7 +35,8 @@ std::string initialise_mkl(const Library& library) {
 
 }  // namespace
 
-Peers::Peers(const std::filesystem::path& prefix) {
+Peers::Peers(const std::filesystem::path& prefix, bool only_avx2) {
+  if (only_avx2) setenv("LIBXSMM_TARGET", "hsw", 1);
   descriptions_.push_back(fmt::format("Eigen: {}", native::eigen_version()));
   descriptions_.push_back("linked, shoal's own LAPACK: " + initialise_lapack(Library::linked()));
   if (!prefix.empty()) {
@@ -43,6 +44,10 @@ Peers::Peers(const std::filesystem::path& prefix) {
     // one has read them already.
     unsetenv("OPENBLAS_CORETYPE");
     unsetenv("OPENBLAS_L2_SIZE");
+    if (only_avx2) {
+      setenv("OPENBLAS_CORETYPE", "Zen", 1);
+      setenv("MKL_ENABLE_INSTRUCTIONS", "AVX2", 1);
+    }
     openblas_ = Library::open(prefix / "lib/libopenblas.so");
     mkl_ = Library::open(prefix / "lib/libmkl_rt.so");
   }

@@ -13,8 +13,8 @@ namespace race {
 /// The libraries that shoal races against, each set to use one thread per call.
 class Peers {
  public:
-  /// Loads OpenBLAS and MKL from `prefix`/lib, if they are there.
-  explicit Peers(const std::filesystem::path& prefix);
+  /// Loads OpenBLAS and MKL from `prefix`/lib, if they are there. Only its build limits Eigen.
+  explicit Peers(const std::filesystem::path& prefix, bool only_avx2 = false);
 
   /// A line for each, with its version and the kernels that it chose.
   [[nodiscard]] const std::vector<std::string>& descriptions() const { return descriptions_; }

@@ -1,9 +1,10 @@
 set(SHOAL_EIGEN_FIXED_SIZES "2;3;4;5;6;7;8" CACHE STRING
     "Sizes at which Eigen races with fixed-size types. Each above 4 takes over a minute to compile.")
+set(SHOAL_EIGEN_ARCH native CACHE STRING "The -march of Eigen and of the copy in the race")
 
 find_package(Eigen3 REQUIRED NO_MODULE HINTS ${SHOAL_PEERS_PREFIX})
 link_libraries(Eigen3::Eigen)
-add_compile_options(-O3 -march=native
+add_compile_options(-O3 -march=${SHOAL_EIGEN_ARCH}
   # GCC 12 takes the deliberately undefined vectors in its own AVX-512 header for mistakes.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>
   # Calls inside this library may then be inlined, as they would be in a program.

@@ -27,7 +27,7 @@ using Fixed = FixedSizes<RACE_FIXED_SIZES>;
 
 const char* eigen_version() {
   static const std::string text =
-      std::string(RACE_EIGEN_VERSION) + ", -O3 -march=native, " + Eigen::SimdInstructionSetsInUse();
+      std::string(RACE_EIGEN_VERSION) + ", " + Eigen::SimdInstructionSetsInUse();
   return text.c_str();
 }
 
