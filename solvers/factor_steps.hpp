@@ -134,7 +134,8 @@ class FactorSteps {
   SHOAL_HOST_DEVICE void scale_lines() const {
     const Team team;
     find_scaling<T>(team, matrix(), exponents_, exponents_ + n_, exponents_ + 2 * n_);
-    if (team.rank() == 0)
+    if (team.rank() == 0 &&
+        (recipe_.finds_determinant() || is_wild_scaling<T>(exponents_, exponents_ + n_, n_)))
       scale_to_matching<T>(matrix(), exponents_, exponents_ + n_, exponents_ + 2 * n_);
     team.sync();
     scale_entries<T>(team, matrix(), matrix(), exponents_, exponents_ + n_);
