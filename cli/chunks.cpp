@@ -206,12 +206,14 @@ Chunks plan_chunks(const Workload& workload, const ContextOptions& rank, int ran
     return std::move(wide).finish(ranks);
   }
   // Few chunks, or large ones: all threads work on one at a time.
-  Planner narrow(workload, rank, 1, 1, bytes);
-  if (memory && !narrow.fits()) {
+  const double least = Planner(workload, rank, 1, 1, 0).need();
+  if (memory && least > bytes) {
     fail("chunks", "--memory is {} bytes, but the smallest piece of this work needs {}K", *memory,
-         std::ceil(narrow.need() / 1024));
+         std::ceil(least / 1024));
   }
-  return std::move(narrow).finish(ranks);
+  // Operands that every chunk needs whole must not squeeze the rest down to single rows.
+  return Planner(workload, rank, 1, 1, memory ? bytes : std::max(bytes, least + bytes / 2))
+      .finish(ranks);
 }
 
 }  // namespace shoal::cli
