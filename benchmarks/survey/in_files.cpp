@@ -56,10 +56,21 @@ double Files::time(const std::string& command) const {
   return best;
 }
 
-double Files::copy_inputs() const {
+double Files::move_bytes() const {
   std::string command = "true";
-  for (std::size_t i = 0; i < work_.inputs.size(); ++i) {
-    command += fmt::format(" && cp --reflink=never {}.npy {}.npy", i, i + shoal::kMaxOperands);
+  Index growth = 0;
+  for (std::size_t i = 0; i < work_.operands.size(); ++i) {
+    const bool is_input = i < work_.inputs.size();
+    const shoal::View& operand = work_.operands[i];
+    growth += (is_input ? -1 : 1) * operand.count() * static_cast<Index>(size_of(operand.dtype()));
+    if (is_input)
+      command += fmt::format(" && cp --reflink=never {}.npy {}.npy", i, i + shoal::kMaxOperands);
+  }
+  if (growth > 0) {
+    command += fmt::format(
+        " && fallocate -l {0} {1}.npy && dd if=/dev/zero of={1}.npy bs=512K count={0} "
+        "iflag=count_bytes conv=notrunc status=none",
+        growth, work_.inputs.size());
   }
   return time(command);
 }

@@ -25,8 +25,9 @@ class Files {
   Files& operator=(const Files&) = delete;
   ~Files();
 
-  /// Each of these gives the seconds of the better of two runs.
-  [[nodiscard]] double copy_inputs() const;
+  // Each of these gives the seconds of the better of two runs.
+  /// Copies the inputs, and writes as many zeros as the outputs are larger.
+  [[nodiscard]] double move_bytes() const;
   [[nodiscard]] double run_command() const;
   [[nodiscard]] double run_job() const;
 

@@ -187,7 +187,7 @@ class Survey {
     const Workload work(ctx_, sample, count, Order::row_major, memory_);
     const Files files(SURVEY_PROGRAM,
                       settings_.directory / fmt::format("shoal-survey-{}", settings_.seed), work);
-    const double base = files.copy_inputs() + kernel * static_cast<double>(count);
+    const double base = files.move_bytes() + kernel * static_cast<double>(count);
     ranking_.add("program, over copy and kernel", to_string(sample.problem),
                  files.run_command() / base);
     ranking_.add("job file, over copy and kernel", to_string(sample.problem),
