@@ -20,4 +20,5 @@ set(arm_libraries ${SHOAL_ARM_ROOT}/usr/lib/aarch64-linux-gnu)
 set(CMAKE_EXE_LINKER_FLAGS_INIT -Wl,-rpath-link,${arm_libraries})
 # The nearest of qemu's processors to Grace. Its default one spends its time on signed pointers.
 set(CMAKE_CROSSCOMPILING_EMULATOR
-  qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=${arm_libraries})
+  qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=${arm_libraries}
+  -E SHOAL_EMULATED=1)

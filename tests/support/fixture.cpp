@@ -1,8 +1,11 @@
 #include "tests/support/fixture.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace shoal::test {
+
+bool is_emulated() { return std::getenv("SHOAL_EMULATED") != nullptr; }
 
 std::array<const Op*, 3> solvers() { return {&inverse_op(), &solve_op(), &solve_vector_op()}; }
 
@@ -26,7 +29,9 @@ std::vector<Target> every_target() {
       add({.device = tested_device(), .own_stream = true, .algorithm = algorithm});
     }
   } else {
-    for (const InstructionSet set : supported_instruction_sets()) add({.instruction_set = set});
+    for (const InstructionSet set : supported_instruction_sets()) {
+      if (!is_emulated() || set != InstructionSet::baseline) add({.instruction_set = set});
+    }
   }
   return targets;
 }
@@ -38,6 +43,7 @@ Context OpTest::context_with_threads(int threads) {
 }
 
 Index OpTest::large_size() {
+  if (is_emulated()) return kLargestOwnProduct + 1;
   const auto sets = supported_instruction_sets();
   const bool has_turn =
       GetParam().context.instruction_set == sets[static_cast<std::size_t>(dtype()) % sets.size()];

@@ -26,6 +26,9 @@ inline constexpr std::array<Index, 14> kSmallSizes{1, 2, 3, 4, 5, 7, 8, 12, 16, 
 inline constexpr Index kLargestOwnProduct = 256;
 inline constexpr Index kLargestOwnFactor = 512;
 
+/// Whether SHOAL_EMULATED says that an emulator runs the tests.
+bool is_emulated();
+
 /// The sizes from 1 to `last`.
 inline auto sizes_to(Index last) { return std::views::iota(Index{1}, last + 1); }
 
@@ -60,7 +63,7 @@ class OpTest : public testing::TestWithParam<Target> {
   static Context context_with_threads(int threads);
 
   /// A size that goes to BLAS. It also goes to LAPACK, which is slow to judge, on one instruction
-  /// set for each dtype.
+  /// set for each dtype, and never on an emulator.
   static Index large_size();
   /// kSmallSizes, and that.
   static std::vector<Index> sizes_of_every_kernel();
@@ -82,14 +85,15 @@ class OpTest : public testing::TestWithParam<Target> {
   static testing::AssertionResult agree(const Problem& problem, const Outcome& outcome,
                                         const Outcome& expected);
 
-  /// All of `cases`, except on the simulated device. That is slow, so there each dtype takes a
-  /// different quarter of them.
+  /// All of `cases`, except on the simulated device or an emulator. Those are slow, so there each
+  /// dtype takes a different quarter of them.
   template <class Range = std::initializer_list<Index>>
   static auto share_of(const Range& cases) {
     std::vector<std::ranges::range_value_t<Range>> share;
     auto turn = static_cast<std::size_t>(dtype());
     for (const auto& item : cases) {
-      if (!is_simulated() || turn++ % kFloatingDTypes.size() == 0) share.push_back(item);
+      if (!(is_simulated() || is_emulated()) || turn++ % kFloatingDTypes.size() == 0)
+        share.push_back(item);
     }
     return share;
   }
