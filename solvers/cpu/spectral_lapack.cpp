@@ -304,10 +304,10 @@ class LapackDecomposition {
 }  // namespace
 
 bool suits_lapack(const spectral::Task& task, int lanes, DType dtype) {
-  // Lanes win until a group has outgrown the cache by far, and for longer in the widest registers.
+  // Lanes win until a group has outgrown the cache by far, which is measured from 256 bits on.
   const Index usual = lanes == 1 ? 16 : is_complex(dtype) ? 64 : spectral::kMaxOwnSize;
-  const bool is_widest = lanes * size_of(real_of(dtype)) >= 64;
-  const Index largest = !is_widest ? usual : is_complex(dtype) ? 128 : 160;
+  const bool is_wide = lanes * size_of(real_of(dtype)) >= 32;
+  const Index largest = !is_wide ? usual : is_complex(dtype) ? 128 : 160;
   const Index side = std::max<Index>(usual, task.order());
   const Index elements =
       Index{std::max(task.rows, 1)} * (Index{task.cols} + task.left_cols + task.sides);
