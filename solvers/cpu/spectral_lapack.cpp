@@ -1,7 +1,10 @@
 #include "solvers/cpu/spectral_lapack.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
+#include <type_traits>
 
 #include "solvers/spectral/task.hpp"
 #include "src/cpu/blas.hpp"
@@ -24,13 +27,15 @@ void fill(const Stack<T>& to, const Entry& entry) {
 template <class T>
 bool is_finite(const Stack<T>& matrix, Index rows) {
   using R = Real<T>;
-  R spoilt = 0;
+  // The products are zeros or NaN. Their bits are gathered, since a sum would wait at each term.
+  using Bits = std::conditional_t<sizeof(R) == sizeof(float), std::uint32_t, std::uint64_t>;
+  Bits spoilt = 0;
   for (Index j = 0; j < matrix.cols; ++j) {
     const R* const parts = reinterpret_cast<const R*>(matrix.data + j * matrix.col_stride);
-#pragma omp simd reduction(+ : spoilt)
-    for (Index i = 0; i < rows * kParts<T>; ++i) spoilt += parts[i] * 0;
+#pragma GCC unroll 4
+    for (Index i = 0; i < rows * kParts<T>; ++i) spoilt |= std::bit_cast<Bits>(parts[i] * 0);
   }
-  return spoilt == 0;
+  return std::bit_cast<R>(spoilt) == 0;
 }
 
 /// Whether a finite column-major matrix is so far from overflow and underflow as to need no
