@@ -1,4 +1,4 @@
-"""Times `shoal inverse` on files: against a copy, on more cores, from the disk, and for memory.
+"""Times `shoal inverse`: against a copy, on more cores, from the disk, in a job, and for memory.
 
 Usage: program.py SHOAL [DIRECTORY]. The directory needs 9 GiB, and memory to cache 2 GiB.
 GNU time and mpirun must be on the PATH.
@@ -16,6 +16,29 @@ from pathlib import Path
 FILE_BYTES = 512 << 20
 LARGE_FILE_BYTES = 4 << 30
 ROUNDS = 3
+JOB = """
+inputs = {a = "a.npy"}
+outputs = {x = "x.npy"}
+[[step]]
+op = "inverse"
+inputs = "a"
+outputs = "x"
+[[step]]
+op = "matmul"
+inputs = ["x", "a"]
+outputs = "product"
+[[step]]
+op = "norm"
+inputs = "product"
+outputs = "sizes"
+axis = [1, 2]
+"""
+SUM = """
+[[step]]
+op = "sum"
+inputs = "sizes"
+outputs = "total"
+"""
 
 
 class Race:
@@ -106,21 +129,32 @@ class Race:
             reading, both = (min(cold(each) for _ in range(ROUNDS)) for each in (read, invert))
             print(f"| {size} | {reading:.2f} | {cached:.2f} | {both:.2f} |")
 
-    def in_memory(self) -> None:
-        def peak(command: list[str]) -> int:
-            # A child of this process would inherit its peak.
-            report = self.source.with_name("peak")
-            self.run(["time", "--format=%M", f"--output={report}", *command])
-            return int(report.read_text()) >> 10
+    def peak(self, command: list[str]) -> int:
+        """In MiB. A child of this process would inherit its peak."""
+        report = self.source.with_name("peak")
+        self.run(["time", "--format=%M", f"--output={report}", *command])
+        return int(report.read_text()) >> 10
 
-        idle = peak([self.shoal, "info", "--device=cpu"])
+    def in_a_job(self) -> None:
+        """A last sum over the batch takes next to no time, but makes the job be held whole."""
+        print("\n| Job | Seconds | Peak MiB |\n|---|---|---|")
+        self.generate(8)
+        job = self.source.with_name("job.toml")
+        command = [self.shoal, "run", str(job), "--threads=1", "--device=cpu"]
+        for name, text in ("In chunks", JOB), ("Held whole", JOB + SUM):
+            job.write_text(text)
+            print(f"| {name} | {self.best_of_each(command)[0]:.2f} | {self.peak(command)} |")
+
+    def in_memory(self) -> None:
+        idle = self.peak([self.shoal, "info", "--device=cpu"])
         print(f"\nPeak MiB on 4 GiB with --memory 256M, above the {idle} of `shoal info`:\n")
         print("| n | C order | Fortran order |\n|---|---|---|")
         for size in (8, 256):
             self.generate(size, LARGE_FILE_BYTES)
-            row_major = peak(self.invert("--memory=256M"))
+            row_major = self.peak(self.invert("--memory=256M"))
             self.relabel_as_fortran()
-            print(f"| {size} | {row_major - idle} | {peak(self.invert('--memory=256M')) - idle} |")
+            column_major = self.peak(self.invert("--memory=256M"))
+            print(f"| {size} | {row_major - idle} | {column_major - idle} |")
 
 
 if __name__ == "__main__":
@@ -129,4 +163,5 @@ if __name__ == "__main__":
         race.against_a_copy()
         race.on_two_cores()
         race.from_the_disk()
+        race.in_a_job()
         race.in_memory()

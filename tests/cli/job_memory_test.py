@@ -35,7 +35,9 @@ class JobMemory(ProgramTest):
         self.zeros("a.npy", (2**20, 2**20))
         self.save("job.toml", job(*CENTRE, ("norm", ["x"], "x")))
         done = self.shoal(*RUN, ranks=2, status=3)
-        self.assertRegex(*messages(done.stderr), r"needs 1677721\d MiB .* step at line \d+ needs all")
+        self.assertRegex(
+            *messages(done.stderr), r"needs 1677721\d MiB .* step at line \d+ needs all"
+        )
         self.assertEqual(sorted(os.listdir(self.dir)), ["a.npy", "job.toml"])
 
     def test_the_limit_of_a_control_group_counts_for_all_its_ranks(self):

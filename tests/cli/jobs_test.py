@@ -76,7 +76,9 @@ class Jobs(ProgramTest):
             ("cast", ["x"], "f", 'out_dtype = "float64"'),
         ]
         text = job(*steps, outputs="axysf").replace(b'outputs = {a = "a', b'outputs = {a = "b')
-        for code, shape in product(("i2", "u2", "u4", "u8"), (50, (50, 3))):  # Whole, and in chunks.
+        for code, shape in product(
+            ("i2", "u2", "u4", "u8"), (50, (50, 3))
+        ):  # Whole, and in chunks.
             a = self.rng.integers(0, min(np.iinfo(code).max, 2**40), shape, code)
             self.save("a.npy", a)
             self.run_job(text, ranks=2 if code == "i2" else None)

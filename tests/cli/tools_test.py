@@ -96,7 +96,16 @@ class Tools(ProgramTest):
     def test_help_and_version(self):
         self.assertRegex(self.shoal("--version", ranks=2).stdout, r"\Ashoal \d+\.\d+\.\d+\n\Z")
         overview = self.shoal("--help").stdout
-        for name in (*self.ops(), "fill", "arange", "linspace", "generate", "bench", "selftest", "info"):
+        for name in (
+            *self.ops(),
+            "fill",
+            "arange",
+            "linspace",
+            "generate",
+            "bench",
+            "selftest",
+            "info",
+        ):
             self.assertIn(f"\n  {name} ", overview)
             self.assertIn(f"Usage: shoal {name}", self.shoal(name, "--help").stdout)
 
