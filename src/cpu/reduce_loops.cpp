@@ -150,13 +150,25 @@ struct Bank {
   }
 
   HWY_INLINE void reset() {
-    update([](State& state, auto) HWY_ATTR { state.fill(W::kInitial); });
+    for_each<Count>([&](Place i) HWY_ATTR {
+      for (auto& part : parts) part[i] = W::kInitial;
+    });
   }
 
-  /// Calls change(state, i) on each of the first Some. Each inner loop becomes straight code on one
-  /// vector of inputs. A loop that remained would keep the bank in memory.
+  /// Calls change(state, i) on each of the first Some.
   template <int Some = Count, class Change>
   HWY_INLINE void update(const Change& change) {
+    for_each<Some>([&](Place i) HWY_ATTR {
+      State state = get(i);
+      change(state, i);
+      set(i, state);
+    });
+  }
+
+  /// Each inner loop becomes straight code on one vector of inputs. A loop that remained would keep
+  /// the bank in memory.
+  template <int Some, class Visit>
+  static HWY_INLINE void for_each(const Visit& visit) {
     constexpr int kBytes =
         HWY_TARGET == HWY_SCALAR ? 128 : hn::MaxLanes(hn::ScalableTag<std::uint8_t>());
     constexpr int kStep = std::min<int>(Some, kBytes / sizeof(typename W::Input));
@@ -164,11 +176,7 @@ struct Bank {
     for (Place first = 0; first < Some; first += kStep) {
       SHOAL_INDEPENDENT_ITERATIONS
 #pragma GCC unroll 1
-      for (Place lane = 0; lane < kStep; ++lane) {
-        State state = get(first + lane);
-        change(state, first + lane);
-        set(first + lane, state);
-      }
+      for (Place lane = 0; lane < kStep; ++lane) visit(first + lane);
     }
   }
 
