@@ -50,7 +50,7 @@ class JobSlot final : public SlicingSlot {
         failures_(failures),
         computed_(planned.schedule.actions.size()) {
     for (const Action& action : planned.schedule.actions) {
-      for (const std::size_t number : action.loads) prepare_input(number);
+      for (const std::size_t number : action.loads) prepare_input(action, number);
       for (const std::size_t number : action.results) {
         results_.try_emplace(pipeline_.buffers[number], context(), values_[number].dtype,
                              pipeline_.operand(number).shape_for(chunks.slice));
@@ -59,13 +59,15 @@ class JobSlot final : public SlicingSlot {
   }
 
  private:
-  void prepare_input(std::size_t number) {
+  void prepare_input(const Action& action, std::size_t number) {
     const Value& value = values_[number];
-    if (value.reader) {
-      loaded_[number] = add_input(planned_.schedule.readers[*value.reader],
+    if (!value.constant) {
+      loaded_[number] = add_input(planned_.schedule.readers[value.reader.value()],
                                   pipeline_.operand(number), value.dtype);
+    } else if (std::ranges::all_of(action.op->inputs, &OperandSpec::may_be_host_scalar)) {
+      constants_.emplace(number, *value.constant);
     } else {
-      copy(context(), value.constant.value(),
+      copy(context(), *value.constant,
            constants_.try_emplace(number, context(), value.dtype, Shape{}).first->second);
     }
   }

@@ -16,9 +16,13 @@ class JobMemory(ProgramTest):
         path = self.dir / self.save(name, raw_npy(header(shape).rjust(118)))
         os.truncate(path, 128 + 8 * np.prod(shape))
 
-    def test_batch_wise_steps_take_far_less_than_their_files(self):
-        if b"libasan" in subprocess.check_output(["ldd", command()[0]]):
-            self.skipTest("the sanitizer needs unlimited memory")
+    def peak_mebibytes(self, *arguments):
+        with subprocess.Popen(command(*arguments), cwd=self.dir, stdout=subprocess.DEVNULL) as run:
+            _, status, usage = os.wait4(run.pid, 0)
+        self.assertEqual(status, 0)
+        return usage.ru_maxrss >> 10
+
+    def test_batch_wise_steps_take_far_less_than_their_files_of_512_mebibytes(self):
         self.zeros("a.npy", (2**16, 32, 32))
         self.zeros("b.npy", (2**16, 1024))
         steps = [
@@ -27,7 +31,9 @@ class JobMemory(ProgramTest):
             ("max", ["b"], "y", "axis = 1"),
         ]
         self.save("job.toml", job(*steps, inputs="ab", outputs="xy"))
-        self.shoal(*RUN, "--threads", 1, wrapper='ulimit -d 500000; exec "$@"')
+        self.assertLess(
+            self.peak_mebibytes(*RUN, "--threads", 1), self.peak_mebibytes("info") + 128
+        )
         self.assert_same(self.load("x.npy"), np.full(2**16, 2048.0))
         self.assert_same(self.load("y.npy"), np.zeros(2**16))
 
