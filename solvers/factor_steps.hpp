@@ -264,7 +264,7 @@ class FactorSteps {
   T* matrix_;
   T* sides_;
   int* pivots_;
-  /// For a determinant: those of the rows, those of the columns, and 4n spare ones.
+  /// For scale_lines(): those of the rows, those of the columns, and 4n spare ones.
   int* exponents_;
   /// Of a Hermitian matrix, as given.
   R* diagonal_;

@@ -37,7 +37,8 @@ struct PivotSearch {
 
   Keys best = hn::Zero(KeyTag());
   Keys second = hn::Zero(KeyTag());
-  Pack<T> value = Pack<T>::all(1);
+  /// A key of 0 never replaces this, so it must have no reciprocal.
+  Pack<T> value = Pack<T>::all(0);
 
   HWY_INLINE void see(Pack<T> values, Keys candidates) {
     const Keys keys = Candidates<T>::keys_of(values, candidates);

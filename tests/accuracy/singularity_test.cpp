@@ -232,6 +232,22 @@ TEST_P(Scaled, AnEntryThatIsTinyInItsRowAndItsColumnStillCounts) {
   }
 }
 
+TEST_P(Scaled, ALastPivotWithNoReciprocalGivesNoWrongSolution) {
+  const Index n = large_size() - 1;
+  const double tiny = 64 * smallest(dtype()) * epsilon(dtype());
+  Array a = identity(n);
+  a(n - 3, n - 2) = a(n - 2, n - 1) = a(n - 1, n - 3) = a(n - 1, n - 2) = 1;
+  a(n - 1, n - 1) = tiny;
+  Array b({n, 1});
+  b(n - 1, 0) = 0x1p-100;
+  const Outcome outcome = run({&solve_op(), {a, b}, Singular::exact});
+  if (outcome.statuses[0] == Status::ok) {
+    EXPECT_NEAR(outcome.output(n - 1, 0).real() * tiny * 0x1p100, 1, 0.1);
+  } else {
+    EXPECT_TRUE(std::isnan(outcome.output(n - 1, 0).real()));
+  }
+}
+
 TEST_P(Scaled, RightSidesOfVeryDifferentSizes) {
   for (const Index n : share_of(kSizes)) {
     Problem problem = random().problem(solve_op(), {2}, n, 3);

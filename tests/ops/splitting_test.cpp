@@ -90,8 +90,9 @@ TEST_P(Splitting, ThreadCountDoesNotMatter) {
     Index n;
   };
   for (const Op* op : matrix_ops()) {
-    for (const auto [count, n] : {Batch{20011, 2}, Batch{9001, 3}, Batch{701, 11}, Batch{53, 37},
-                                  Batch{3, 128}, Batch{1, kLargestOwnProduct}}) {
+    for (const auto [count, n] :
+         {Batch{20011, 2}, Batch{9001, 3}, Batch{701, 11}, Batch{53, 37}, Batch{3, 128},
+          Batch{1, op->reports_status ? large_size() - 1 : kLargestOwnProduct}}) {
       const Problem problem = varied_problem(*op, count, n);
       Context alone = context_with_threads(1);
       const Outcome expected = test::run(alone, dtype(), problem);
