@@ -79,13 +79,14 @@ struct Working<A> : Accumulator<typename A::Input, std::int32_t, 1, std::int32_t
   }
 };
 
-/// Leaves no room for large values. An overflow on the way would have left no finite sum.
+/// Leaves no room for large values. The third part, a sum of magnitudes, shows whether any came.
 template <>
-struct Working<WideMean<double>> : Accumulator<double, double, 2, double> {
-  static HWY_INLINE void add(State& state, double value) { add_exactly(state[0], state[1], value); }
-  static HWY_INLINE bool holds(const State& state) {
-    return std::fabs(state[0]) + std::fabs(state[1]) < WideMean<double>::kLarge;
+struct Working<WideMean<double>> : Accumulator<double, double, 3, double> {
+  static HWY_INLINE void add(State& state, double value) {
+    add_exactly(state[0], state[1], value);
+    state[2] += std::fabs(value);
   }
+  static HWY_INLINE bool holds(const State& state) { return state[2] < WideMean<double>::kLarge; }
   static HWY_INLINE std::array<double, 3> settle(const State& state) {
     return {state[0], state[1], 0};
   }

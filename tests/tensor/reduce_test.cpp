@@ -221,6 +221,7 @@ TEST_P(Reduce, OneExtremeRowAmongOrdinaryOnes) {
     };
     check_row(sum_op(), {largest, largest, -largest}, largest);
     check_row(sum_op(), {1, -kInfinity}, -kInfinity);
+    if (length > 3) check_row(sum_op(), {0x1p1000, 0x1p300, 1, -0x1p1000, -0x1p300}, 1);
     for (const Wide s : {0.0L, 0x1p-1070L, 0x1p-482L, 0x1p-400L, 0x1p478L, 0x1p1020L})
       check_row(norm_op(), {3 * s, -4 * s}, 5 * s);
   }
