@@ -13,7 +13,7 @@ namespace shoal::spectral {
 
 enum class Kind : std::uint8_t { eigh, qr, svd, lstsq };
 
-/// The largest min(m, n) on shoal's own kernels, except for those with AVX-512.
+/// The largest min(m, n) on own kernels, except for those with vectors of 256 bits or more.
 inline constexpr int kMaxOwnSize = 96;
 
 /// The positions of lstsq's other outputs.
