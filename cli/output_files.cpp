@@ -8,9 +8,11 @@
 #include <cerrno>
 #include <cstdio>
 #include <random>
+#include <ranges>
 
 #include "cli/output_paths.hpp"
 #include "cli/record.hpp"
+#include "cli/report.hpp"
 #include "distributed/agreement.hpp"
 #include "src/fail.hpp"
 
@@ -104,7 +106,8 @@ void OutputFiles::remove_record() const {
   remove_file(record_path_ + ".new");
 }
 
-std::string OutputFiles::create() {
+std::string OutputFiles::start_afresh(bool resumes, bool is_quiet) {
+  if (resumes) check_repeatable();
   std::int64_t number = 0;
   const auto draw = [&] {
     std::random_device source;
@@ -115,6 +118,8 @@ std::string OutputFiles::create() {
 
   agree(comm_, kOp, "creating", [&] {
     if (comm_.rank() != 0) return;
+    if (is_there(record_path_) && !is_quiet)
+      print_note("starting again, and discarding an unfinished run that --resume could carry on");
     remove_record();
     for (Output& output : outputs_) {
       // Ranks that a killed run has left behind keep the old file, and cannot reach the new one.
@@ -236,8 +241,11 @@ void OutputFiles::commit() {
       if (output.replaces_input) output.file->sync();
       output.file->close();
     }
-    // Backwards, so that the first output, which may replace an input, changes last.
-    for (auto output = outputs_.rbegin(); output != outputs_.rend(); ++output) {
+    // An input gives way last, so that it is still there if another rename fails.
+    std::vector<Output*> order;
+    for (Output& output : outputs_ | std::views::reverse) order.push_back(&output);
+    std::ranges::stable_sort(order, {}, &Output::replaces_input);
+    for (Output* const output : order) {
       if (output->spec.role == Role::scratch) {
         remove_file(output->partial);
       } else {

@@ -40,11 +40,10 @@ class OutputFiles {
   [[nodiscard]] const std::string& record_name() const { return record_name_; }
   /// The text of an earlier run's record, if there is one.
   [[nodiscard]] std::optional<std::string> read_record() const;
-  /// For --resume with nothing to carry on: throws if starting again could do the work twice.
-  void check_repeatable() const;
 
-  /// Starts new files in place of any that an earlier run left. Returns their token.
-  std::string create();
+  /// Starts new files in place of any that an earlier run left, and returns their token. For
+  /// --resume, which has found nothing to carry on, it throws if that could do the work twice.
+  std::string start_afresh(bool resumes, bool is_quiet);
   /// Carries on with the files that have this token.
   void reopen(const std::string& token);
 
@@ -73,6 +72,7 @@ class OutputFiles {
   };
 
   void add(const OutputSpec& spec, std::span<const std::string> inputs);
+  void check_repeatable() const;
   /// What a partial file has in place of its header.
   [[nodiscard]] std::string mark_of(const Output& output) const;
   /// Throws unless the partial file is this run's.

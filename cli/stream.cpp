@@ -98,11 +98,8 @@ class Stream {
       files_.reopen(record_.token);
       return;
     }
-    if (options_.resumes) files_.check_repeatable();
-    record_ = {work_.terms, files_.create(), block, {}, {}};
-    if (text && is_speaker()) {
-      print_note("starting again, and discarding an unfinished run that --resume could carry on");
-    }
+    record_ = {
+        work_.terms, files_.start_afresh(options_.resumes, options_.is_quiet), block, {}, {}};
   }
 
   [[nodiscard]] bool is_speaker() const { return comm_.rank() == 0 && !options_.is_quiet; }

@@ -3,6 +3,7 @@
 #include "cli/staging.hpp"
 #include "distributed/agreement.hpp"
 #include "shoal/distributed/ops.hpp"
+#include "src/fail.hpp"
 
 namespace shoal::cli {
 namespace {
@@ -146,8 +147,13 @@ JobOutcome run_held(Job& job, const Streaming& options, const PlannedJob& planne
   job.connect_devices();
   const Communicator& comm = job.comm();
   OutputFiles files(comm, planned.work.outputs, planned.work.inputs);
-  if (options.resumes) files.check_repeatable();
-  files.create();
+  if (planned.resumes_chunks) {
+    fail(
+        kOp,
+        "{} is of a run in chunks, but {} is now held whole; without --resume the run starts again",
+        files.record_name(), planned.script.path);
+  }
+  files.start_afresh(options.resumes, options.is_quiet);
   JobOutcome outcome;
   Times times;
   Runner runner(comm, planned, files);

@@ -144,7 +144,7 @@ std::string drawback_of(const Schedule& schedule, const Pipeline& pipeline, int 
     return "it has fewer chunks than there are ranks";
   for (std::size_t number = 0; number < schedule.values.size(); ++number) {
     const Value& value = schedule.values[number];
-    if (!value.distribution) continue;
+    if (!value.distribution || value.shape.count() == 0) continue;
     const Operand& operand = pipeline.operand(number);
     if (!value.reader && !operand.axes[0] && value.bytes_of(value.shape) > kMostRepeatedBytes)
       return fmt::format("its chunks would each repeat the step at line {}", value.line);
@@ -165,7 +165,10 @@ Pipeline plan_pipeline(const Schedule& schedule, int ranks) {
     return value.distribution ? value.bytes_of(value.shape) : -1;
   };
   pipeline.drawback = "it has no batch";
-  if (std::ranges::count(values, 0.0, bytes) > 0) return pipeline;
+  // A step may leave an output empty, as qr does q, but an empty file leaves nothing to cut.
+  if (std::ranges::any_of(values,
+                          [&](const Value& value) { return value.reader && bytes(value) == 0; }))
+    return pipeline;
 
   // The axes are those of the largest value.
   const std::size_t largest = std::ranges::max_element(values, {}, bytes) - values.begin();

@@ -30,10 +30,16 @@ bool lies_within(const ConstView& packed, const Bounds& bounds) {
   });
 }
 
-void plan(PlannedJob& planned, const std::string& path, int ranks) {
+void plan(PlannedJob& planned, const std::string& path, int ranks,
+          std::optional<std::int64_t> memory) {
   const Script& script = planned.script = read_script(path);
   const Schedule& schedule = planned.schedule = plan_schedule(script, ranks);
   planned.pipeline = plan_pipeline(schedule, ranks);
+  // A chunk holds all its files' parts at once, where the whole frees one before it reads the next.
+  if (const double least = planned.pipeline.least_bytes;
+      memory && least > static_cast<double>(*memory) && least >= peak_bytes(schedule, 0)) {
+    planned.pipeline.drawback = "its smallest chunk would take more memory";
+  }
   Work& work = planned.work;
   work.name = kOp;
   work.terms = {{"the command", work.name},
@@ -56,9 +62,11 @@ void plan(PlannedJob& planned, const std::string& path, int ranks) {
 /// Leaving aside the memory that this machine has.
 bool prefers_chunks(const PlannedJob& planned, const Streaming& options) {
   const Pipeline& pipeline = planned.pipeline;
-  return pipeline.exists() && (pipeline.drawback.empty() || options.resumes ||
-                               (options.memory && peak_bytes(planned.schedule, 0) >
-                                                      static_cast<double>(*options.memory)));
+  if (!pipeline.exists()) return false;
+  if (planned.resumes_chunks) return true;
+  const double whole = peak_bytes(planned.schedule, 0);
+  const bool is_too_large = options.memory && whole > static_cast<double>(*options.memory);
+  return pipeline.drawback.empty() || (is_too_large && pipeline.least_bytes < whole);
 }
 
 std::string describe_plan(const PlannedJob& planned, const Streaming& options, int ranks) {
@@ -111,7 +119,8 @@ void name_failures(const PlannedJob& planned, const JobOutcome& outcome) {
     const Failures& failures = outcome.failures[i++];
     if (failures.count() == 0) continue;
     const Shape& batch = planned.schedule.values[action.results.back()].shape;
-    print_note(fmt::format("{}:{}: {}: {}", path, action.line, action.op->name,
+    print_note(fmt::format("{}:{}: {}{}: {}", path, action.line, action.op->name,
+                           outcome.whole.resumed_at > 0 ? ", since resuming" : "",
                            to_string(failures, batch.count())));
     earlier -= failures.count();
   }
@@ -140,21 +149,28 @@ Exit run(Job& job, const RunScript& command) {
   const Streaming& options = command.streaming;
   const int ranks = command.planned_ranks.value_or(job.comm().size());
   PlannedJob planned;
-  agree(job.comm(), kOp, "checking", [&] { plan(planned, command.path, ranks); });
+  agree(job.comm(), kOp, "checking", [&] { plan(planned, command.path, ranks, options.memory); });
   // Ranks on different nodes may find different files under one name.
   agree(job.comm(), kOp,
         fmt::format("{} with digest {:x}; {}", command.path, planned.script.digest,
                     headers_of(planned.schedule.readers)),
         [] {});
+  const bool has_record =
+      OutputFiles(job.comm(), planned.work.outputs, planned.work.inputs).read_record().has_value();
+  planned.resumes_chunks = options.resumes && has_record;
   if (command.is_dry) {
-    const OutputFiles checked(job.comm(), planned.work.outputs, planned.work.inputs);
     print(job.comm(), describe_plan(planned, options, ranks));
     return Exit::done;
   }
   job.choose_device();
-  const JobOutcome outcome = choose_chunks(job, planned, options)
-                                 ? run_streamed(job, options, planned)
-                                 : run_held(job, options, planned);
+  const bool in_chunks = choose_chunks(job, planned, options);
+  if (in_chunks && !planned.pipeline.drawback.empty() && job.comm().rank() == 0 &&
+      !options.is_quiet) {
+    print_note(fmt::format("{} runs in chunks, which is slow here, because {}", command.path,
+                           planned.pipeline.drawback));
+  }
+  const JobOutcome outcome =
+      in_chunks ? run_streamed(job, options, planned) : run_held(job, options, planned);
   if (job.comm().rank() == 0) name_failures(planned, outcome);
   return conclude(job, options, {command.path, "steps", std::ssize(planned.script.steps)},
                   outcome.whole);

@@ -15,6 +15,8 @@ struct PlannedJob {
   Pipeline pipeline;
   /// All but its passes.
   Work work;
+  /// Whether --resume has found a record, which only a run in chunks leaves.
+  bool resumes_chunks = false;
 
   /// Checks the bounds of a box of a value, and writes it to its files. `host` is packed in the
   /// value's order, and `narrowed` is scratch. Any thread may call this.

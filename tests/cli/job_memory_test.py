@@ -78,8 +78,28 @@ class JobMemory(ProgramTest):
         self.save("job.toml", job((*CENTRE[0], "axis = 0"), CENTRE[1]))
         for options, plan in ([], "scattered over its file"), (["--memory", "2M"], "in chunks"):
             self.assertIn(plan, self.shoal(*RUN, *options, "--dry-run").stdout)
-            self.shoal(*RUN, *options)
+            self.assertEqual("slow" in self.shoal(*RUN, *options).stderr, bool(options))
             self.assert_close(self.load("x.npy"), a - a.mean(0))
+        self.assertIn("held whole", self.shoal(*RUN, "--resume", "--dry-run").stdout)
+
+    def test_a_job_is_held_whole_where_a_chunk_would_take_more(self):
+        names = "abcdefgh"
+        for name in names:
+            self.save(f"{name}.npy", self.invertible((2, 100, 100)))
+        steps = [("matmul", ["x" if i else "a", name], "x") for i, name in enumerate(names[1:])]
+        self.save("job.toml", job(*steps, ("cond", ["x"], "y"), inputs=names))
+        self.assertIn("smallest chunk", self.shoal(*RUN, "--memory", "500K", "--dry-run").stdout)
+        self.shoal(*RUN, "--memory", "500K")
+        product = np.linalg.multi_dot([self.load(f"{name}.npy")[1] for name in names])
+        self.assert_close(self.load("x.npy")[1], product)
+
+    def test_an_empty_result_does_not_hold_a_job_whole(self):
+        a = self.invertible((2000, 8, 8))
+        self.save("a.npy", a)
+        self.save("job.toml", job(("qr", ["a"], ["q", "x"], 'mode = "r"'), outputs="qx"))
+        self.shoal(*RUN, "--memory", "400K")
+        self.assertEqual(self.load("q.npy").shape, (2000, 8, 0))
+        self.assert_close(abs(self.load("x.npy")), abs(np.linalg.qr(a, mode="r")))
 
     def test_a_job_that_is_held_whole_is_never_done_twice_in_place(self):
         self.save("a.npy", self.random(5))
