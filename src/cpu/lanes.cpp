@@ -76,6 +76,12 @@ HWY_INLINE void move_pack(U* elements, Real<U>* pack) {
   }
 }
 
+/// Such an interleaved operand moves faster in longer runs and a plain loop, as measured.
+template <class U>
+bool has_few_streams(const Stack<U>& stack) {
+  return stack.rows * stack.cols <= 16;
+}
+
 /// Moves whole groups of batch stride 1. There are too many streams here for the hardware to
 /// follow, so each is fetched a block ahead.
 template <class U, class T>
@@ -83,19 +89,29 @@ void move_interleaved(const Stack<U> stack, int groups, const LaneBlock<T> block
                       const std::int32_t* all_slots) {
   constexpr Index kBytes = sizeof(Pack<T>);
   const Index distance = std::max<Index>(groups * kBytes, 256) + kToNewLines;
-  in_chunks<4>(0, groups, [&]<int Groups>(int first, Fixed<Groups> count) SHOAL_INLINE_LAMBDA {
+  const auto each_run = [&](int first, const auto& move) SHOAL_INLINE_LAMBDA {
     const std::int32_t* slots = all_slots;
     for (Index line = 0; line < stack.rows; ++line) {
-      for (Index i = 0; i < stack.cols; ++i, slots += kParts<T>) {
-        U* const run = &stack(line, i) + first * kLanes<T>;
-        Real<T>* const pack = block.group(first) + *slots;
-        for (Index at = 0; at < Groups * kBytes; at += kCacheLine)
-          prefetch_line(reinterpret_cast<std::uintptr_t>(run) + distance + at);
-        repeat(0, count, [&](Index g) SHOAL_INLINE_LAMBDA {
-          move_pack(run + g * kLanes<T>, pack + g * block.step);
-        });
-      }
+      for (Index i = 0; i < stack.cols; ++i, slots += kParts<T>)
+        move(&stack(line, i) + first * kLanes<T>, block.group(first) + *slots);
     }
+  };
+  const auto move_groups = [&](auto count, U* run, Real<T>* pack) SHOAL_INLINE_LAMBDA {
+    for (Index at = 0; at < count * kBytes; at += kCacheLine)
+      prefetch_line(reinterpret_cast<std::uintptr_t>(run) + distance + at);
+    repeat(0, count, [&](Index g) SHOAL_INLINE_LAMBDA {
+      move_pack(run + g * kLanes<T>, pack + g * block.step);
+    });
+  };
+  if (has_few_streams(stack)) {
+    return each_run(0, [&](U* run, Real<T>* pack) SHOAL_INLINE_LAMBDA {
+      for (Index g = 0; g < groups; ++g)
+        move_groups(Fixed<1>(), run + g * kLanes<T>, pack + g * block.step);
+    });
+  }
+  in_chunks<4>(0, groups, [&](int first, auto count) SHOAL_INLINE_LAMBDA {
+    each_run(first,
+             [&](U* run, Real<T>* pack) SHOAL_INLINE_LAMBDA { move_groups(count, run, pack); });
   });
 }
 
@@ -123,7 +139,7 @@ Index groups_per_block(Index packs_per_group, Index matrices, const Stack<const 
   if (crowds_cache(operand)) {  // Whole runs, as far as the L2 cache holds them.
     block_bytes = std::min(kRunBytes / Index{sizeof(Pack<T>)} * bytes, Index{1} << 20);
   } else if (operand.batch_stride == 1) {
-    block_bytes = std::clamp<Index>(2 * bytes, 4096, 32768);
+    block_bytes = std::clamp<Index>((has_few_streams(operand) ? 4 : 2) * bytes, 4096, 32768);
   }
   const Index least = bytes < 8192 ? 2 : 1;
   return std::min(std::max(block_bytes / bytes, least), ceil_div<Index>(matrices, kLanes<T>));
