@@ -194,6 +194,8 @@ TEST_P(Strided, OffsetsPassThirtyTwoBits) {
         (layout.offset({count - 1, n - 1, n - 1}) + 1) * static_cast<Index>(size_of(dtype()));
     // On a GPU it is real memory, which other tests need too. A float32 layout fits.
     if (tests_cuda() && bytes > Index{is_simulated() ? 80 : 9} << 30) continue;
+    // An emulator keeps a record of every page.
+    if (is_emulated() && bytes > Index{80} << 30) continue;
     std::vector<Tensor> memory;
     try {
       for (int i = 0; i < 3; ++i) memory.push_back(fenced_bytes(ctx(), bytes));
