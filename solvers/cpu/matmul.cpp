@@ -255,11 +255,11 @@ bool suits_lanes(const Product<T>& p) {
   return largest * sizeof(T) <= 16 && largest <= 3;
 }
 
-/// Tiny matrices do better in plain lanes, and the vectors must fit the cache.
+/// Tiny matrices do better in plain lanes, and a few as copies. The vectors must fit the cache.
 template <class T>
 bool suits_runs(const Product<T>& p, Index count) {
-  return p.c.rows == 1 && p.b.batch_stride == 1 && count > 1 && elements(p.b) > 16 &&
-         p.b.rows + p.b.cols <= 8192;
+  return p.c.rows == 1 && p.b.batch_stride == 1 && count > std::max(kLanes<T> / 2, 1) &&
+         elements(p.b) > 16 && p.b.rows + p.b.cols <= 8192;
 }
 
 template <class T>

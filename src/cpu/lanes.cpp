@@ -53,14 +53,14 @@ void move_packed(R* data, Index groups, Real<R>* group, Index step, const std::i
   }
 }
 
-/// For square matrices and vectors up to n = 4, real or complex. Null for any other length.
+/// For square matrices up to n = 4, and short vectors. Null for any other length.
 template <class R>
 auto packed_mover(Index length) {
   decltype(&move_packed<R, 2>) mover = nullptr;
   if constexpr (kLanes<R> > 1) {
     [&]<int... Lengths>(std::integer_sequence<int, Lengths...>) {
       ((mover = length == Lengths ? &move_packed<R, Lengths> : mover), ...);
-    }(std::integer_sequence<int, 2, 3, 4, 6, 8, 9, 16, 18, 32>());
+    }(std::integer_sequence<int, 2, 3, 4, 5, 6, 7, 8, 9, 16, 18, 32>());
   }
   return mover;
 }
