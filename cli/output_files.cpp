@@ -8,7 +8,6 @@
 #include <cerrno>
 #include <cstdio>
 #include <random>
-#include <ranges>
 
 #include "cli/output_paths.hpp"
 #include "cli/record.hpp"
@@ -243,8 +242,8 @@ void OutputFiles::commit() {
     }
     // An input gives way last, so that it is still there if another rename fails.
     std::vector<Output*> order;
-    for (Output& output : outputs_ | std::views::reverse) order.push_back(&output);
-    std::ranges::stable_sort(order, {}, &Output::replaces_input);
+    for (Output& output : outputs_)
+      order.insert(output.replaces_input ? order.end() : order.begin(), &output);
     for (Output* const output : order) {
       if (output->spec.role == Role::scratch) {
         remove_file(output->partial);
